@@ -1,0 +1,1 @@
+"""Correction columns and blenders."""

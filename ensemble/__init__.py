@@ -1,0 +1,1 @@
+"""Accurate, fast rating prediction."""

@@ -1,0 +1,1 @@
+"""Ratings with their ids: reading, named data sets, synthetic data and splits."""

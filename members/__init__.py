@@ -1,0 +1,1 @@
+"""Models. Arrays of positions in, predictions out: no files, ids, YAML or Ray."""

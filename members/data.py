@@ -1,0 +1,190 @@
+"""What members are given: read-only arrays of positions. A position numbers a user or an item from 0."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from members.kernels.jit import DoublesOut, Floats, Ints, IntsOut, Longs, LongsOut, Times, kernel
+from members.kernels.threads import for_rows
+
+UNKNOWN = -1  # the position of an id that the model has never seen
+NO_TIME = 0  # times are seconds since 1970; this one stands for "not given"
+DAY = 86_400
+
+NO_TIMES: Times = np.zeros(0, np.uint32)  # what kernels get for undated data: they test `len(times)`
+
+
+@kernel
+def _sort_by_key(keys: Ints, start: LongsOut, order: IntsOut) -> None:
+    for key in keys:
+        start[key + 2] += 1
+    for key in range(2, len(start)):
+        start[key] += start[key - 1]
+    for row in range(len(keys)):
+        order[start[keys[row] + 1]] = row
+        start[keys[row] + 1] += 1
+
+
+def group_rows(keys: Ints, groups: int) -> tuple[Longs, IntsOut]:
+    """A stable counting sort: `order[start[g] : start[g + 1]]` are the rows whose key is g."""
+    start, order = np.zeros(groups + 2, np.int64), np.empty(len(keys), np.int32)
+    _sort_by_key(keys, start, order)
+    return start[:-1], order
+
+
+@kernel
+def _stamp_rows(first: int, last: int, start: Longs, order: Ints, times: Times, stamps: LongsOut) -> None:
+    for n in range(start[first], start[last]):
+        stamps[n - start[first]] = (np.int64(times[order[n]]) << 31) | order[n]
+
+
+def _sort_by_time(first: int, last: int, start: Longs, order: IntsOut, times: Times) -> None:
+    """Sort each group's rows by time, ties in their present order. NumPy's vectorised sort beats numba's tenfold."""
+    stamps = np.empty(start[last] - start[first], np.int64)
+    _stamp_rows(first, last, start, order, times, stamps)
+    offsets = (start[first : last + 1] - start[first]).tolist()
+    for begin, end in pairwise(offsets):
+        stamps[begin:end].sort()
+    np.bitwise_and(stamps, 2**31 - 1, out=order[start[first] : start[last]], casting="unsafe")
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Users and items side by side, in any order, with times or `NO_TIMES`. Positions may be UNKNOWN."""
+
+    users: Ints
+    items: Ints
+    times: Times = field(default_factory=lambda: NO_TIMES)
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def dated(self) -> bool:
+        return len(self.times) > 0
+
+    def take(self, rows: np.ndarray | slice) -> "Pairs":
+        return Pairs(self.users[rows], self.items[rows], self.times[rows] if self.dated else NO_TIMES)
+
+    def undated(self) -> "Pairs":
+        return Pairs(self.users, self.items)
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """Who met what, and when. User u's are rows `start[u]` to `start[u + 1]`, oldest first; no pair comes twice."""
+
+    start: Longs
+    items: Ints
+    times: Times
+    n_items: int
+
+    @staticmethod
+    def group(pairs: Pairs, n_users: int, n_items: int) -> tuple["Interactions", Ints]:
+        """Group pairs of known positions by user. Also gives each new row's number in `pairs`."""
+        start, order = group_rows(pairs.users, n_users)
+        if pairs.dated:
+            for_rows(_sort_by_time, start, start, order, pairs.times)
+        times = pairs.times[order] if pairs.dated else NO_TIMES
+        return Interactions(start, pairs.items[order], times, n_items), order
+
+    @staticmethod
+    def none(n_users: int, n_items: int) -> "Interactions":
+        return Interactions(np.zeros(n_users + 1, np.int64), np.zeros(0, np.int32), NO_TIMES, n_items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def n_users(self) -> int:
+        return len(self.start) - 1
+
+    @property
+    def dated(self) -> bool:
+        return len(self.times) > 0
+
+    @cached_property
+    def user_counts(self) -> Longs:
+        return np.diff(self.start)
+
+    @cached_property
+    def item_counts(self) -> Longs:
+        return self.item_sums(np.zeros(0, np.float32)).astype(np.int64)
+
+    def item_sums(self, values: Floats) -> np.ndarray:
+        """Each item's sum of one value per row. Unlike `np.bincount`, it makes no 64-bit copies."""
+        sums = np.zeros(self.n_items)
+        _add_by_key(self.items, values, sums)
+        return sums
+
+    def users(self) -> Ints:
+        """Each row's user."""
+        return np.repeat(np.arange(self.n_users, dtype=np.int32), self.user_counts)
+
+    def pairs(self) -> Pairs:
+        return Pairs(self.users(), self.items, self.times)
+
+    def rows_of(self, users: np.ndarray) -> tuple[Longs, Longs]:
+        """The offsets that these users would have on their own, and their rows here."""
+        counts = self.start[users + 1] - self.start[users]
+        start = np.concatenate([[0], np.cumsum(counts)])
+        return start, np.repeat(self.start[users] - start[:-1], counts) + np.arange(start[-1])
+
+    def by_item(self) -> tuple[Longs, Ints, Ints]:
+        """The mirror view: each item's offsets, and for each of its entries the user and the row here."""
+        start, rows = group_rows(self.items, self.n_items)
+        return start, self.users()[rows], rows
+
+    def joined(self, other: "Interactions") -> "Interactions":
+        """The pairs of both, which must not overlap. Dated only if both are."""
+        if not len(other):
+            return self
+        times = np.concatenate([self.times, other.times]) if self.dated and other.dated else NO_TIMES
+        pairs = Pairs(np.concatenate([self.users(), other.users()]), np.concatenate([self.items, other.items]), times)
+        return Interactions.group(pairs, self.n_users, self.n_items)[0]
+
+
+@kernel
+def _add_by_key(keys: Ints, values: Floats, sums: DoublesOut) -> None:
+    for row in range(len(keys)):
+        sums[keys[row]] += values[row] if len(values) else 1
+
+
+@dataclass(frozen=True)
+class RatingMatrix(Interactions):
+    """Interactions with a rating each."""
+
+    values: Floats
+
+    @staticmethod
+    def of(pairs: Pairs, values: Floats, n_users: int, n_items: int) -> "RatingMatrix":
+        grouped, order = Interactions.group(pairs, n_users, n_items)
+        return RatingMatrix(grouped.start, grouped.items, grouped.times, n_items, values[order])
+
+    def with_values(self, values: Floats) -> Self:
+        return replace(self, values=values)
+
+    def select(self, keep: np.ndarray) -> "RatingMatrix":
+        """The rows where the mask `keep` is true."""
+        dropped = np.flatnonzero(~keep)
+        start = self.start - np.searchsorted(dropped, self.start)
+        times = self.times[keep] if self.dated else NO_TIMES
+        return RatingMatrix(start, self.items[keep], times, self.n_items, self.values[keep])
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.values.mean(dtype=np.float64)) if len(self) else 0.0
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Held-out ratings, for early stopping and other choices."""
+
+    pairs: Pairs
+    values: Floats
+
+    def rmse(self, predictions: np.ndarray) -> float:
+        return float(np.sqrt(np.mean(np.square(predictions - self.values, dtype=np.float64))))

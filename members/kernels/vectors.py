@@ -1,0 +1,209 @@
+"""Sixteen floats as one numba value. LLVM lowers them to whatever registers the processor has.
+
+Positions are flat offsets into a C-contiguous array of any shape: row `r` of a matrix starts at `r * width`.
+Vectors also take `+`, `-` and `*`.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from members.kernels.jit import CHECK_BOUNDS, Matrix, MatrixOut, inline
+
+LANES = 16
+_HUGE_PAGE = 2**21
+
+Vector: TypeAlias = Any
+
+_INT = ir.IntType(32)
+_LLVM_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(f"float32x{LANES}")
+
+
+_vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _LLVM_VECTOR)
+
+
+def padded(count: int) -> int:
+    """The width of a row that holds `count` floats in whole vectors."""
+    return -(-count // LANES) * LANES
+
+
+def aligned_zeros(rows: int, width: int) -> MatrixOut:
+    """A matrix that starts on a cache line, so that no vector straddles two; a large one starts on a huge page."""
+    alignment = _HUGE_PAGE if 4 * rows * width > _HUGE_PAGE // 8 else 4 * LANES
+    spare = np.zeros(rows * width + alignment // 2, np.float32)  # NumPy asks for huge pages from 4 MiB up
+    skip = -spare.ctypes.data % alignment // 4
+    return spare[skip : skip + rows * width].reshape(rows, width)
+
+
+def aligned_copy(matrix: np.ndarray) -> MatrixOut:
+    """`matrix` with its rows padded by zeros to whole vectors."""
+    copy = aligned_zeros(len(matrix), padded(matrix.shape[1]))
+    copy[:, : matrix.shape[1]] = matrix
+    return copy
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, checked: bool = CHECK_BOUNDS) -> Any:
+    fields = context.make_array(array_type)(context, builder, array)
+    if checked:
+        for end in (at, builder.add(at, at.type(LANES - 1))):
+            cgutils.do_boundscheck(context, builder, end, fields.nitems)
+    return builder.gep(fields.data, [at])
+
+
+def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    if array_type.dtype != types.float32 or array_type.layout != "C":
+        raise TypeError(f"vectors need a contiguous float32 array, not {array_type}")
+    return builder.bitcast(_address(context, builder, array_type, array, at), _LLVM_VECTOR.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, args: Any) -> Any:
+    function_type = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
+    picked = list(lanes)
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(picked)), picked))
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.Constant(_LLVM_VECTOR, None), value, _INT(0))
+    return _shuffle(builder, single, single, [0] * LANES)
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_vector_at(context, builder, array, *args), align=4)
+
+    return _vector(array, types.int64), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _vector_at(context, builder, array, *args[:2]), align=4)
+
+    return (types.void(array, types.int64, _vector), emit) if array.mutable else None
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start to fetch the cache line at `at`. Harmless out of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, args[0], args[1], False), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, types.int64), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    return _vector(types.float32), lambda context, builder, signature, args: _splat(builder, args[0])
+
+
+@intrinsic
+def fma(_: Any, x: Any, y: Any, z: Any) -> Any:
+    """x * y + z"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _LLVM_VECTOR, args)
+
+    return _vector(_vector, _vector, _vector), emit
+
+
+@intrinsic
+def at_least(_: Any, value: Any, floor: Any) -> Any:
+    """The lane-wise maximum. NaN in `value` stays."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[1], args[0]), args[1], args[0])
+
+    return _vector(_vector, _vector), emit
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, half = args[0], LANES // 2
+        while half:
+            low, high = (_shuffle(builder, sums, sums, range(at, at + half)) for at in (0, half))
+            sums, half = builder.fadd(low, high), half // 2
+        return builder.extract_element(sums, _INT(0))
+
+    return types.float32(_vector), emit
+
+
+@intrinsic
+def gather_transposed(
+    _: Any, source: Any, rows: Any, first: Any, column: Any, target: Any, at: Any, stride: Any
+) -> Any:
+    """Copy a square tile: `target[at + k * stride + n] = source[rows[first + n], column + k]` for n, k < LANES."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        source_value, rows_value, first, column, target_value, at, stride = args
+        width = builder.extract_value(context.make_array(source)(context, builder, source_value).shape, 1)
+        row_numbers = _address(context, builder, rows, rows_value, first)
+        tile = []
+        for n in range(LANES):
+            row = builder.sext(builder.load(builder.gep(row_numbers, [_INT(n)])), width.type)
+            start = builder.add(builder.mul(row, width), column)
+            tile.append(builder.load(_vector_at(context, builder, source, source_value, start), align=4))
+        for round_number in range(int(math.log2(LANES))):
+            # Each round swaps one bit of the row number with the same bit of the lane number.
+            bit = 1 << round_number
+            low = [lane - bit + LANES if lane & bit else lane for lane in range(LANES)]
+            for n in (n for n in range(LANES) if not n & bit):
+                pair = tile[n], tile[n + bit]
+                tile[n] = _shuffle(builder, *pair, low)
+                tile[n + bit] = _shuffle(builder, *pair, [lane + bit for lane in low])
+        for k, value in enumerate(tile):
+            start = builder.add(at, builder.mul(stride, stride.type(k)))
+            builder.store(value, _vector_at(context, builder, target, target_value, start), align=4)
+
+    return types.void(source, rows, types.int64, types.int64, target, types.int64, types.int64), emit
+
+
+def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
+    type_callable(symbol)(lambda _: lambda left, right: _vector if left == right == _vector else None)
+    lower_builtin(symbol, _vector, _vector)(lambda context, builder, _, args: getattr(builder, instruction)(*args))
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+
+
+@inline
+def dot(left: Matrix, left_at: int, right: Matrix, right_at: int, width: int) -> np.float32:
+    """The scalar product of two runs of `width` floats, a whole number of vectors."""
+    even = odd = splat(0)
+    k = 0
+    while k + LANES < width:
+        even = fma(load(left, left_at + k), load(right, right_at + k), even)
+        odd = fma(load(left, left_at + k + LANES), load(right, right_at + k + LANES), odd)
+        k += 2 * LANES
+    if k < width:
+        even = fma(load(left, left_at + k), load(right, right_at + k), even)
+    return total(even + odd)

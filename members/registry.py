@@ -1,0 +1,55 @@
+"""Members by name. Letter case does not matter, and a member's module is imported only when it is asked for."""
+
+import difflib
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any
+
+from members.contract import Member, Settings
+from members.sgd.published import VARIANTS
+
+ENTRY_POINT_GROUP = "mf_ensemble.members"
+
+
+class UnknownMemberError(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    path: str
+    published: Mapping[str, Any] = field(default_factory=dict)  # the settings that the name stands for
+
+    @property
+    def member_class(self) -> type[Member]:
+        return resolve_name(self.path)
+
+    def settings(self, **given: Any) -> Settings:
+        return self.member_class.settings_class.override(self.published, given)
+
+
+BUILT_IN = [
+    *(Entry(name, "members.sgd.member:SgdFactorization", settings) for name, settings in VARIANTS.items()),
+]
+
+
+@functools.cache
+def _installed() -> list[Entry]:
+    from importlib.metadata import entry_points  # scans every installed package
+
+    return [Entry(point.name, point.value) for point in entry_points(group=ENTRY_POINT_GROUP)]
+
+
+def find_member(name: str) -> Entry:
+    wanted = name.lower().replace("mlmf", "mimf")  # the journal prints MlMF
+    for entries in (lambda: BUILT_IN, _installed):
+        for entry in entries():
+            if entry.name.lower() == wanted:
+                return entry
+    names = {entry.name.lower(): entry.name for entry in BUILT_IN + _installed()}
+    close = difflib.get_close_matches(wanted, names, n=1)
+    hint = f"did you mean {names[close[0]]!r}?" if close else f"the members are {', '.join(names.values())}"
+    raise UnknownMemberError(f"there is no member {name!r}; {hint}")

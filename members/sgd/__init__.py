@@ -1,0 +1,1 @@
+"""The gradient-descent factorizations of Takács et al. (2009)."""

@@ -1,0 +1,163 @@
+"""The trainer and the member for every factorization of Takács et al."""
+
+import math
+from typing import Literal, Self
+
+import numpy as np
+
+from members.contract import Cost, Shape, Training
+from members.data import Interactions, RatingMatrix
+from members.epochs import IterativeMember, Phase, Trainer
+from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_cold_rows
+from members.kernels.jit import Matrix, MatrixOut, lean_kernel
+from members.kernels.scalars import random_stream, random_uniform
+from members.kernels.threads import for_rows, parallel_map
+from members.kernels.vectors import aligned_copy, aligned_zeros, padded
+from members.layout import State
+from members.sgd.kernel import FLOOR, RATE, RULE_SHAPE, SHRINK, descent_kernel
+from members.sgd.schedule import Schedule, make_schedule
+from members.sgd.settings import Role, SgdSettings
+
+Side = Literal["user", "item"]
+_BIAS_OF: dict[Side, tuple[Role, int, int]] = {  # the role of the bias, its coordinate, and that of the constant
+    "user": ("user_bias", USER_BIAS, ITEM_BIAS),
+    "item": ("item_bias", ITEM_BIAS, USER_BIAS),
+}
+
+
+@lean_kernel
+def _draw_rows(
+    first: int, last: int, rows: MatrixOut, begin: int, end: int, low: float, high: float, stream: int
+) -> None:
+    for row in range(first, last):
+        for k in range(max(begin, 0), end):  # the compiler drops its test for negative indices, and vectorises
+            rows[row, k] = np.float32(low) + np.float32(high - low) * random_uniform(stream, row * end + k)
+
+
+def _initialise(rows: MatrixOut, side: Side, settings: SgdSettings, stream: int | None) -> None:
+    """Uniform in the side's range or, with no stream, in the middle of it."""
+    low, high = getattr(settings, f"{side}_init")
+    if stream is None:
+        low = high = (low + high) / 2
+    columns = 0 if settings.biases else BIASES, BIASES + settings.factors
+    for_rows(_draw_rows, len(rows), rows, *columns, low, high, stream or 0)
+    if settings.biases:
+        rows[:, _BIAS_OF[side][2]] = 1
+
+
+def _rule(side: Side, settings: SgdSettings, pace: float) -> Matrix:
+    """The side's update rule, lane by lane, with its rates multiplied by `pace`."""
+    bias, bias_at, constant_at = _BIAS_OF[side]
+    rate, penalty = np.full(RULE_SHAPE[1], settings.rate_of(side)), np.full(RULE_SHAPE[1], settings.penalty_of(side))
+    rate[bias_at], penalty[bias_at] = settings.rate_of(bias), settings.penalty_of(bias)
+    rate[constant_at] = 0
+    rule = np.empty(RULE_SHAPE, np.float32)
+    rule[RATE], rule[SHRINK], rule[FLOOR] = pace * rate, pace * rate * penalty, -np.inf
+    if settings.non_negative in (f"{side}s", "both"):
+        rule[FLOOR, BIASES:] = 0
+    return rule
+
+
+def _descend(
+    settings: SgdSettings, schedule: Schedule, arrays: State, user_pace: float, item_pace: float, share: float = 1.0
+) -> float:
+    """One pass over `share` of the schedule. Gives its training RMSE."""
+    rows = arrays["user_rows"], arrays["item_rows"]
+    moves = (arrays["user_moves"], arrays["item_moves"]) if settings.momentum else rows
+    rules = _rule("user", settings, user_pace), _rule("item", settings, item_pace)
+    descend = descent_kernel(rows[0].shape[1], settings.non_negative != "none", settings.momentum > 0)
+    arguments = schedule.users, schedule.items, schedule.values, *rows, *moves, *rules, settings.momentum
+    squares = sum(sum(parallel_map(lambda span: descend(*span, *arguments), spans)) for spans in schedule.rounds(share))
+    return math.sqrt(squares / max(1, share * len(schedule.values)))
+
+
+def _with_moves(settings: SgdSettings, user_rows: MatrixOut, item_rows: MatrixOut) -> State:
+    arrays = {"user_rows": user_rows, "item_rows": item_rows}
+    if settings.momentum:
+        arrays |= {"user_moves": aligned_zeros(*user_rows.shape), "item_moves": aligned_zeros(*item_rows.shape)}
+    return arrays
+
+
+class SgdTrainer(Trainer[SgdSettings]):
+    def __init__(self, settings: SgdSettings, training: Training) -> None:
+        ratings = training.ratings
+        if settings.order == "auto":
+            order = "date" if training.forecasting and ratings.dated else "shuffled"
+            settings = settings.model_copy(update={"order": order})
+        super().__init__(settings, training)
+        width = padded(BIASES + settings.factors)
+        self.offset = ratings.mean if settings.offset == "mean" else settings.offset
+        shuffled = settings.order == "shuffled"
+        self.schedule = make_schedule(ratings, self.offset, shuffled, settings.blocks, width, training.seed)
+        self.arrays = _with_moves(settings, *(aligned_zeros(n + 1, width) for n in (ratings.n_users, ratings.n_items)))
+        _initialise(self.arrays["user_rows"], "user", settings, random_stream(training.seed, 1))
+        _initialise(self.arrays["item_rows"], "item", settings, random_stream(training.seed, 2))
+
+    def phases(self) -> list[Phase]:
+        drop = [Phase("drop_epochs", stops_early=False)] if self.settings.drop_epochs else []
+        retrain = [Phase("retrain_epochs")] if self.settings.retrain != "none" else []
+        return [Phase("epochs"), *drop, *retrain]
+
+    def run_epoch(self, phase: str, epoch: int) -> float:
+        settings, retraining = self.settings, phase == "retrain_epochs"
+        if epoch == 0 and phase != "epochs":
+            for moves in self.arrays.keys() & {"user_moves", "item_moves"}:
+                self.arrays[moves][:] = 0
+        if epoch == 0 and retraining:
+            _initialise(self.arrays["user_rows"], "user", settings, random_stream(self.training.seed, 3))
+        pace = settings.drop_factor if phase == "drop_epochs" else 1.0
+        item_pace = 0.0 if retraining and settings.retrain == "users" else pace
+        return _descend(settings, self.schedule, self.arrays, pace, item_pace, min(1, getattr(settings, phase) - epoch))
+
+    def state(self) -> State:
+        user_rows, item_rows = self.arrays["user_rows"], self.arrays["item_rows"]
+        fill_cold_rows(user_rows, self.training.ratings.user_counts)
+        fill_cold_rows(item_rows, self.training.ratings.item_counts)
+        return {"user_rows": user_rows, "item_rows": item_rows, "offset": np.array([self.offset], np.float32)}
+
+
+class SgdFactorization(FactorMember[SgdSettings], IterativeMember[SgdSettings]):
+    """Incremental simultaneous matrix factorization (Takács et al. 2009, sections 3.1 to 3.5).
+
+        prediction = G + p_u . q_i
+
+    With `biases` (BRISMF) each row holds a bias and a constant 1 beside its K factors. For every rating, with e its
+    error and both rows as they were before the step (equation 7):
+
+        p_u += rate * (e * q_i - penalty * p_u)        q_i += rate * (e * p_u - penalty * q_i)
+
+    `non_negative` then lifts negative factors to 0 (equation 8, with the parentheses that its print lacks).
+    `momentum` adds that share of the row's previous step (section 3.4). `retrain` is Algorithm 2.
+
+    An unknown user or item gets the mean row. Folding in is Algorithm 2's second step, for one user.
+    """
+
+    settings_class = SgdSettings
+    trainer_class = SgdTrainer
+
+    @classmethod
+    def cost(cls, settings: SgdSettings, shape: Shape) -> Cost:
+        width = padded(BIASES + settings.factors) * (2 if settings.momentum else 1)
+        copies = 2 if settings.early_stopping else 1
+        epochs = settings.epochs + settings.drop_epochs + (settings.retrain_epochs if settings.retrain != "none" else 0)
+        memory = 12 * shape.ratings + 4 * copies * width * (shape.users + shape.items)
+        return Cost(memory, 8e-11 * epochs * width * shape.ratings)
+
+    def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
+        settings, width = self.settings, self.state["item_rows"].shape[1]
+        rows = np.arange(len(ratings))
+        if settings.order == "shuffled":  # by a hash of the item, so that a user's order is their own affair
+            rows = np.lexsort((ratings.items.astype(np.uint32) * np.uint32(0x9E3779B1), ratings.users()))
+        # The kernel writes to both sides, so it gets a copy of the items concerned and a rate of 0 for them.
+        items, local_items = np.unique(ratings.items[rows], return_inverse=True)
+        local = RatingMatrix(
+            ratings.start, local_items.astype(np.int32), ratings.times, len(items), ratings.values[rows]
+        )
+        schedule = make_schedule(local, float(self.state["offset"][0]), False, 1, width, 0)
+        user_rows = aligned_zeros(ratings.n_users + 1, width)
+        _initialise(user_rows, "user", settings, None)
+        arrays = _with_moves(settings, user_rows, aligned_copy(self.state["item_rows"][np.append(items, -1)]))
+        for _ in range(math.ceil(settings.epochs if settings.retrain == "none" else settings.retrain_epochs)):
+            _descend(settings, schedule, arrays, 1.0, 0.0)
+        fill_cold_rows(user_rows, ratings.user_counts, self.state["user_rows"][-1])
+        return type(self)(settings, ratings, {**self.state, "user_rows": user_rows})

@@ -1,0 +1,74 @@
+"""The settings of the paper's factorizations."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from members.epochs import EpochSettings
+
+Role = Literal["user", "item", "user_bias", "item_bias"]
+ROLES: tuple[Role, ...] = ("user", "item", "user_bias", "item_bias")
+
+
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("the lower bound comes first")
+    return bounds
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+
+
+class SgdSettings(EpochSettings):
+    factors: int = Field(40, ge=1, le=100_000)  # K; the two biases come on top
+    epochs: int | float = Field(20, gt=0, le=100_000)  # type: ignore[assignment]  # 1.1: a tenth of the users twice
+    biases: bool = True
+    offset: float | Literal["mean"] = "mean"  # G
+
+    learning_rate: float = Field(0.01, gt=0)  # η, wherever none of the next four is given
+    user_learning_rate: float | None = Field(None, ge=0)
+    item_learning_rate: float | None = Field(None, ge=0)
+    user_bias_learning_rate: float | None = Field(None, ge=0)
+    item_bias_learning_rate: float | None = Field(None, ge=0)
+
+    penalty: float = Field(0.05, ge=0)  # λ, likewise
+    user_penalty: float | None = Field(None, ge=0)
+    item_penalty: float | None = Field(None, ge=0)
+    user_bias_penalty: float | None = Field(None, ge=0)
+    item_bias_penalty: float | None = Field(None, ge=0)
+
+    user_init: Range = (-0.01, 0.01)
+    item_init: Range = (-0.01, 0.01)
+
+    non_negative: Literal["none", "users", "items", "both"] = "none"  # the biases stay free
+    momentum: float = Field(0, ge=0, lt=1)  # sigma
+
+    drop_epochs: int = Field(0, ge=0, le=100_000)  # further epochs, with every rate multiplied by `drop_factor`
+    drop_factor: float = Field(0.01, gt=0, le=1)
+    retrain: Literal["none", "users", "both"] = "none"  # then reset the users, and train them (U) or both sides (UM)
+    retrain_epochs: int = Field(8, ge=1, le=100_000)
+
+    order: Literal["auto", "date", "shuffled"] = "auto"  # within a user; auto is date order when forecasting
+    blocks: int = Field(1, ge=1, le=64)  # a side; as many threads can share an epoch
+
+    @model_validator(mode="after")
+    def _decay_is_stable(self) -> Self:
+        for role in ROLES:
+            if self.rate_of(role) * self.penalty_of(role) >= 1:
+                raise ValueError(f"{role}_learning_rate times {role}_penalty must be below 1")
+        return self
+
+    @classmethod
+    def override(cls, published: Mapping[str, Any], given: Mapping[str, Any]) -> Self:
+        """A `learning_rate` or `penalty` that the user gives replaces all four published ones."""
+        replaced = {f"{role}_{name}" for role in ROLES for name in given}
+        return super().override({key: value for key, value in published.items() if key not in replaced}, given)
+
+    def rate_of(self, role: Role) -> float:
+        rate = getattr(self, f"{role}_learning_rate")
+        return self.learning_rate if rate is None else rate
+
+    def penalty_of(self, role: Role) -> float:
+        penalty = getattr(self, f"{role}_penalty")
+        return self.penalty if penalty is None else penalty

@@ -1,0 +1,56 @@
+"""Small synthetic data and other helpers for all tests."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from members.contract import Training
+from members.data import DAY, Interactions, Pairs, Probe, RatingMatrix
+
+ROOT = Path(__file__).parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
+needs_shared_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="needs ../shared/data")
+
+
+def planted_ratings(n_users=150, n_items=60, density=0.4, noise=0.4, seed=0):
+    """Synthetic stars from biases and three factors, in random order: pairs and values."""
+    rng = np.random.default_rng(seed)
+    users, items = rng.permutation(np.argwhere(rng.random((n_users, n_items)) < density)).T.astype(np.int32)
+    tastes, traits = rng.normal(0, 0.6, (n_users, 3)), rng.normal(0, 0.6, (n_items, 3))
+    scores = 3.4 + rng.normal(0, 0.5, n_users)[users] + rng.normal(0, 0.5, n_items)[items]
+    scores += (tastes[users] * traits[items]).sum(1) + rng.normal(0, noise, len(users))
+    times = 10**9 + DAY * (users + 30 * rng.integers(0, 4, len(users))) + rng.integers(0, 900, len(users))
+    pairs = Pairs(users.copy(), items.copy(), times.astype(np.uint32))
+    return pairs, np.clip(np.round(scores), 1, 5).astype(np.float32)
+
+
+def planted_training(n_users=150, n_items=60, dated=True, **options):
+    """A fit's input. The last user and the last item have no ratings, and every array is read-only, as under Ray."""
+    pairs, values = planted_ratings(n_users - 1, n_items - 1, **options)
+    pairs = pairs if dated else pairs.undated()
+    tenth = len(values) // 10
+    probe, unrated, train = slice(tenth), slice(tenth, tenth + tenth // 2), slice(tenth + tenth // 2, None)
+    training = Training(
+        RatingMatrix.of(pairs.take(train), values[train], n_users, n_items),
+        Interactions.group(pairs.take(unrated), n_users, n_items)[0],
+        Probe(pairs.take(probe), values[probe]),
+    )
+    for part in (training.ratings, training.unrated, training.probe.pairs):
+        freeze(vars(part))
+    return training
+
+
+def freeze(arrays):
+    for array in arrays.values():
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False
+    return arrays
+
+
+def only_users(interactions, users):
+    """The same kind of object for just these users, numbered from 0."""
+    start, rows = interactions.rows_of(np.asarray(users))
+    times = interactions.times[rows] if interactions.dated else interactions.times
+    values = [interactions.values[rows]] if isinstance(interactions, RatingMatrix) else []
+    return type(interactions)(start, interactions.items[rows], times, interactions.n_items, *values)
