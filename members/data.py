@@ -112,13 +112,11 @@ class Interactions:
 
     @cached_property
     def item_counts(self) -> Longs:
-        return self.item_sums(np.zeros(0, np.float32)).astype(np.int64)
+        return key_counts(self.items, self.n_items)
 
     def item_sums(self, values: Floats) -> np.ndarray:
-        """Each item's sum of one value per row. Unlike `np.bincount`, it makes no 64-bit copies."""
-        sums = np.zeros(self.n_items)
-        _add_by_key(self.items, values, sums)
-        return sums
+        """Each item's sum of one value per row."""
+        return key_sums(self.items, values, self.n_items)
 
     def users(self) -> Ints:
         """Each row's user."""
@@ -151,6 +149,17 @@ class Interactions:
 def _add_by_key(keys: Ints, values: Floats, sums: DoublesOut) -> None:
     for row in range(len(keys)):
         sums[keys[row]] += values[row] if len(values) else 1
+
+
+def key_sums(keys: Ints, values: Floats, size: int) -> np.ndarray:
+    """As `np.bincount`, without its 64-bit copies of the input."""
+    sums = np.zeros(size)
+    _add_by_key(keys, values, sums)
+    return sums
+
+
+def key_counts(keys: Ints, size: int) -> Longs:
+    return key_sums(keys, np.zeros(0, np.float32), size).astype(np.int64)
 
 
 @dataclass(frozen=True)

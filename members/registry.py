@@ -32,6 +32,7 @@ class Entry:
 
 
 BUILT_IN = [
+    Entry("gibbs", "members.gibbs.member:GibbsFactorization"),
     *(Entry(name, "members.sgd.member:SgdFactorization", settings) for name, settings in VARIANTS.items()),
 ]
 

@@ -13,6 +13,7 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def private_data_folder(monkeypatch, tmp_path_factory):
-    """No test reads or fills the user's own folder of data sets."""
+def private_folders(monkeypatch, tmp_path_factory):
+    """No test reads or fills the user's own folders."""
     monkeypatch.setenv("ENSEMBLE_DATA", str(tmp_path_factory.getbasetemp() / "data"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
