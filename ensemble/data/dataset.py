@@ -14,3 +14,4 @@ class Dataset:
     probe_rows: np.ndarray | None = None  # the rows of `ratings` that are the probe, if that is given
     qualifying: Queries | None = None  # a `Ratings` where they are known
     titles: Mapping[str, str] = field(default_factory=dict)  # by item id
+    quiz_rows: np.ndarray | None = None  # the rows of `qualifying` that are the quiz half; the others are the test half

@@ -1,0 +1,120 @@
+"""The synthetic catalogue, and which of its items each user rates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble.data.synthetic.activity import Activity, normal_scores
+from members.data import UNKNOWN
+from members.kernels import scalars
+from members.kernels.jit import Doubles, Floats, Ints, IntsOut, Longs, Matrix, Times, kernel
+from members.kernels.threads import for_rows
+from members.kernels.vectors import dot
+
+SERIES_LENGTH = 5
+
+# An item's weight by the normal score of its rank. The head is steeper than Netflix's counts, since nobody rates twice.
+_WEIGHTS = {-4.0: 20, -2.0: 55, -0.674: 165, 0.0: 490, 0.674: 2400, 1.28: 11_500, 2.33: 120_000, 4.0: 520_000}
+_OPENING_SHARE = 0.2  # of the items are there from the first day
+_SEQUEL_CHANCE = 0.2
+_CHOOSINESS = 4.0  # how much a liking raises the odds that an item is rated
+_TRIES = 40  # after these, a user who has seen all that is popular takes any item
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Items in the order of their release."""
+
+    first_rows: Longs  # one row for each, so that none goes unrated
+    releases: Times
+    fame: Floats  # the normal score of its popularity
+    weights: Doubles
+    series: Ints
+    sequels: Ints  # the next in its series, round and round
+
+
+def draw_catalogue(activity: Activity, n_items: int, rng: np.random.Generator) -> Catalogue:
+    stride = max(1, len(activity.times) // (50 * n_items))
+    rows = np.arange(0, len(activity.times), stride)
+    rows = rows[~np.isin(rows, activity.qualifying_rows)]
+    rows = rows[np.argsort(activity.times[rows], kind="stable")]
+    missed = 0.95 * np.linspace(0, 1, n_items) ** 4  # the share of all ratings that come before the release
+    first_rows = rows[np.arange(n_items) + (missed * (len(rows) - n_items)).astype(np.int64)]
+    releases = activity.times[first_rows]
+    releases[: int(_OPENING_SHARE * n_items)] = activity.times.min()
+
+    ranks = rng.permutation(n_items)
+    fame = normal_scores(n_items)[ranks]
+    weights = np.exp(np.interp(fame, list(_WEIGHTS), np.log(list(_WEIGHTS.values())))) / np.maximum(1 - missed, 0.3)
+    series, part = np.divmod(ranks, SERIES_LENGTH)
+    sequel_ranks = np.minimum(series * SERIES_LENGTH + (part + 1) % SERIES_LENGTH, n_items - 1)
+    sequels = np.argsort(ranks)[sequel_ranks].astype(np.int32)
+    return Catalogue(first_rows, releases, fame.astype(np.float32), weights, series.astype(np.int32), sequels)
+
+
+@kernel
+def _choose(
+    first: int,
+    last: int,
+    start: Longs,
+    times: Times,
+    releases: Times,
+    weight_sums: Doubles,
+    guide: Ints,
+    sequels: Ints,
+    tastes: Matrix,
+    traits: Matrix,
+    stream: int,
+    items: IntsOut,
+) -> None:
+    n_items, width = traits.shape
+    last_rater = np.full(n_items, -1, np.int32)
+    for user in range(first, last):
+        taken, on_offer, item, draw = 0, 0, 0, user << 32
+        for row in range(start[user], start[user + 1]):
+            if items[row] != UNKNOWN:
+                last_rater[items[row]] = user
+                taken += 1
+        for row in range(start[user], start[user + 1]):
+            if items[row] != UNKNOWN:
+                continue
+            if row == start[user] or times[row] != times[row - 1] or on_offer <= taken:
+                on_offer, beyond = max(on_offer, taken + 1), n_items
+                while on_offer < beyond:
+                    middle = (on_offer + beyond) // 2
+                    on_offer, beyond = (middle + 1, beyond) if releases[middle] <= times[row] else (on_offer, middle)
+            tries = 0
+            while True:
+                tries += 1
+                draw += 2
+                chance = scalars.random_uniform(stream, draw)
+                if tries == 1 and row > start[user] and chance < _SEQUEL_CHANCE:
+                    item, liked = sequels[item], True
+                elif tries > _TRIES:
+                    item, liked = scalars.random_below(stream, draw + 1, on_offer), True
+                else:
+                    point = scalars.random_below(stream, draw + 1, 2**31) * 2.0**-31 * weight_sums[on_offer - 1]
+                    item = guide[int(point * len(guide))]
+                    while weight_sums[item] < point:
+                        item += 1
+                    odds = scalars.exp(np.float32(_CHOOSINESS) * dot(tastes, user * width, traits, item * width, width))
+                    liked = scalars.random_uniform(stream + 1, draw) * (2 + odds) < odds
+                if liked and item < on_offer and last_rater[item] != user:
+                    break
+            items[row], last_rater[item] = item, user
+            taken += 1
+
+
+def choose_items(
+    activity: Activity, catalogue: Catalogue, tastes: Matrix, traits: Matrix, rng: np.random.Generator
+) -> IntsOut:
+    """Each row's item: a released one, drawn by popularity and liking, or the sequel of the one before."""
+    items = np.full(len(activity.times), UNKNOWN, np.int32)
+    items[catalogue.first_rows] = np.arange(len(traits))
+    weight_sums = np.cumsum(catalogue.weights)
+    weight_sums /= weight_sums[-1]
+    guide = np.searchsorted(weight_sums, np.arange(4 * len(traits)) / (4 * len(traits))).astype(np.int32)
+    offer = catalogue.releases, weight_sums, guide, catalogue.sequels
+    stream = int(rng.integers(2**62))
+    for_rows(_choose, activity.start, activity.start, activity.times, *offer, tastes, traits, stream, items)
+    return items

@@ -1,0 +1,110 @@
+"""What synthetic users think of the items that they rate. Sizes are in a score that is cut into stars at the end."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble.data.synthetic.activity import Activity
+from ensemble.data.synthetic.choices import Catalogue
+from members.data import DAY
+from members.kernels import scalars
+from members.kernels.jit import Floats, FloatsOut, Ints, Longs, Matrix, Times, lean_kernel
+from members.kernels.threads import for_rows
+from members.kernels.vectors import dot
+
+STAR_COUNTS = np.array([4_617_990, 10_132_080, 28_811_247, 33_750_958, 23_168_232])  # Netflix's
+
+_FACTORS = 48
+_LIKING = 0.48  # the spread of the factors' scalar product
+_ITEM_BIAS = 0.38
+_USER_BIAS = 0.42
+_SERIES_OFFSET = 0.25  # a user's own, for all parts of a series
+_MOOD = 0.2  # of a user on a day
+_DRIFT = 0.2  # of a user, from the first rating to the last
+_BURST_EFFECT = 0.05  # of an item, per unit of the logarithm of the user's count that day
+_AGEING = 0.003  # per root of the days since release
+_NOISE = 0.62
+_STEP, _STEP_TIME = 0.17, 1_078_099_200  # Netflix's ratings rose early in 2004
+
+
+@dataclass(frozen=True)
+class Opinions:
+    tastes: Matrix
+    traits: Matrix
+    user_biases: Floats
+    item_biases: Floats
+    noise: Floats  # by user
+
+
+def draw_opinions(activity: Activity, catalogue: Catalogue, rng: np.random.Generator) -> Opinions:
+    diligence, fame = activity.diligence, catalogue.fame
+    tastes = rng.standard_normal((len(diligence), _FACTORS), np.float32)
+    own, shared = rng.standard_normal((2, len(fame), _FACTORS), np.float32)
+    traits = 0.8 * own + 0.6 * shared[catalogue.series]
+    leniency, quality = tastes[:, 0].copy(), traits[:, 1].copy()
+    # Four factors are things that can be seen, as Bell and Koren's global effects found: the user's leniency (0) and
+    # diligence, and the item's quality (1) and fame.
+    tastes[:, 2], traits[:, 3] = diligence - 1, fame - 2
+    spectrum = 1 / (1.0 + np.arange(_FACTORS - 4)) ** 0.45
+    spectrum = np.concatenate([[0.07, 0.1, 0.04, 0.1], _LIKING * spectrum / np.linalg.norm(spectrum)])
+    noise = _NOISE * np.exp(0.25 * rng.standard_normal(len(diligence)) - 0.06 * diligence)
+    return Opinions(
+        tastes,
+        (traits * spectrum).astype(np.float32),
+        _USER_BIAS * leniency - 0.06 * diligence,
+        _ITEM_BIAS * quality + 0.1 * fame,
+        noise.astype(np.float32),
+    )
+
+
+@lean_kernel
+def _score(
+    first: int,
+    last: int,
+    start: Longs,
+    items: Ints,
+    times: Times,
+    releases: Times,
+    series: Ints,
+    tastes: Matrix,
+    traits: Matrix,
+    user_biases: Floats,
+    item_biases: Floats,
+    noise: Floats,
+    stream: int,
+    scores: FloatsOut,
+) -> None:
+    width = traits.shape[1]
+    for user in range(first, last):
+        row, end = start[user], start[user + 1]
+        joined, drift = float(times[row]), _DRIFT * scalars.random_normal(stream, user)
+        span = times[end - 1] - joined + 30 * DAY
+        while row < end:
+            time, day_end = times[row], row
+            while day_end < end and times[day_end] == time:
+                day_end += 1
+            level = user_biases[user] + drift * (2 * np.sqrt((time - joined) / span) - 1)
+            level += _MOOD * scalars.random_normal(stream + 1, row) + _STEP * (time >= _STEP_TIME)
+            burst = _BURST_EFFECT * (scalars.log(np.float32(day_end - row)) - 2.5)
+            while row < day_end:
+                item = items[row]
+                score = level + item_biases[item] + dot(tastes, user * width, traits, item * width, width)
+                score += burst * scalars.random_normal(stream + 2, item)
+                age = np.sqrt(max(float(time) - releases[item], 0.0) / DAY)
+                score += _AGEING * age * (0.5 + scalars.random_normal(stream + 3, item))
+                score += _SERIES_OFFSET * scalars.random_normal(stream + 4, (user << 32) + series[item])
+                scores[row] = score + noise[user] * scalars.random_normal(stream + 5, row)
+                row += 1
+
+
+def rate(activity: Activity, catalogue: Catalogue, opinions: Opinions, items: Ints, rng: np.random.Generator) -> Floats:
+    """Each row's stars, in Netflix's proportions."""
+    scores = np.empty(len(items), np.float32)
+    known = activity.start, items, activity.times, catalogue.releases, catalogue.series
+    hidden = opinions.tastes, opinions.traits, opinions.user_biases, opinions.item_biases, opinions.noise
+    for_rows(_score, activity.start, *known, *hidden, int(rng.integers(2**62)), scores)
+    cuts = np.quantile(scores[:: 1 + len(scores) // 10**6], np.cumsum(STAR_COUNTS)[:-1] / STAR_COUNTS.sum())
+    stars = np.ones(len(scores), np.uint8)
+    for cut in cuts.astype(np.float32):
+        stars += scores > cut
+    return stars.astype(np.float32)
