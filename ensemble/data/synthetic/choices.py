@@ -91,14 +91,14 @@ def _choose(
                 if tries == 1 and row > start[user] and chance < _SEQUEL_CHANCE:
                     item, liked = sequels[item], True
                 elif tries > _TRIES:
-                    item, liked = scalars.random_below(stream, draw + 1, on_offer), True
+                    item, liked = int(scalars.random_below(stream, draw + 1, on_offer)), True
                 else:
                     point = scalars.random_below(stream, draw + 1, 2**31) * 2.0**-31 * weight_sums[on_offer - 1]
                     item = guide[int(point * len(guide))]
                     while weight_sums[item] < point:
                         item += 1
                     odds = scalars.exp(np.float32(_CHOOSINESS) * dot(tastes, user * width, traits, item * width, width))
-                    liked = scalars.random_uniform(stream + 1, draw) * (2 + odds) < odds
+                    liked = bool(scalars.random_uniform(stream + 1, draw) * (2 + odds) < odds)
                 if liked and item < on_offer and last_rater[item] != user:
                     break
             items[row], last_rater[item] = item, user

@@ -1,0 +1,158 @@
+"""Data sets by name. `ENSEMBLE_DATA` names their folder; what is absent and free to download is downloaded."""
+
+import os
+import shutil
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ensemble import storage
+from ensemble.data import marker
+from ensemble.data.cache import cache_folder, cached
+from ensemble.data.dataset import Dataset
+from ensemble.data.netflix.files import Files
+from ensemble.data.netflix.reading import ProbeChoice, read_netflix, with_source
+from ensemble.data.ratings import Source
+from ensemble.errors import InputError, MissingDataError, StorageError
+
+
+class Download(NamedTuple):
+    address: str
+    checksum: str
+
+    @property
+    def name(self) -> str:
+        return self.address.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Named:
+    credit: str
+    count: int  # of its ratings: other data must never pass for it
+    folder: str
+    ratings: tuple[str, ...] = ()
+    qualifying: str | None = None
+    titles: str | None = None
+    archive: Download | None = None  # a zip that holds the folder
+    downloads: tuple[Download, ...] = ()  # the files themselves
+    by_hand: str = ""  # how to get what is never downloaded
+
+
+_GROUPLENS = "GroupLens, University of Minnesota"
+_MOVIELENS = "https://files.grouplens.org/datasets/movielens"
+_ML_1M = Download(f"{_MOVIELENS}/ml-1m.zip", "sha256:a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20")
+_ML_100K = Download(f"{_MOVIELENS}/ml-100k.zip", "md5:0e33842e24a9c977be4e0107933c0723")
+_JESTER = tuple(
+    Download(f"https://eigentaste.berkeley.edu/dataset/archive/jester_dataset_1_{part}.zip", f"sha256:{checksum}")
+    for part, checksum in (
+        (1, "cb7841756ded125b15f3d95c9f8241224065e96354c132a46ae4214deeab7615"),
+        (2, "4d312fd824d8c8cb2c9c952a7b1fb7c00d1f5fd3ece370f7285aa701d371748b"),
+        (3, "7f548d3762d3506cf7cd37d8cb9e3adb67984a7da7aa2d2096d5e0b1b884758d"),
+    )
+)
+
+DATA_SETS = {
+    "movielens-1m": Named(_GROUPLENS, 1_000_209, "ml-1m", ("ratings.dat",), titles="movies.dat", archive=_ML_1M),
+    "movielens-100k": Named(_GROUPLENS, 100_000, "ml-100k", ("u.data",), titles="u.item", archive=_ML_100K),
+    "movielens-100k-u1": Named(_GROUPLENS, 80_000, "ml-100k", ("u1.base",), "u1.test", "u.item", _ML_100K),
+    "jester": Named(
+        "Goldberg, Roeder, Gupta and Perkins, UC Berkeley",
+        4_136_360,
+        "jester",
+        tuple(download.name for download in _JESTER),
+        downloads=_JESTER,
+    ),
+    "amazon-digital-music": Named(
+        "McAuley et al., Amazon reviews of digital music",
+        64_706,
+        "amazon",
+        ("digital_music.csv",),
+        by_hand="Get the 5-core Digital Music reviews from McAuley et al.'s Amazon product data, and save their user, "
+        "item, rating and time as digital_music.csv",
+    ),
+    "netflix": Named(
+        "Netflix, Inc., the Netflix Prize",
+        100_480_507,
+        "netflix",
+        by_hand="Its licence forbids passing it on. Get the Netflix Prize data, of which Kaggle has a copy, and put "
+        "combined_data_1.txt to combined_data_4.txt (or the folder training_set), probe.txt and qualifying.txt",
+    ),
+}
+NAMES = tuple(DATA_SETS)
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("ENSEMBLE_DATA") or cache_folder() / "data").expanduser()
+
+
+def load_named(name: str, probe: ProbeChoice = "probe10") -> Dataset:
+    """`probe` chooses from Netflix's; no other data set comes with one."""
+    if name not in DATA_SETS:
+        raise InputError(f"there is no data set {name!r}; the names are {', '.join(NAMES)}")
+    named = DATA_SETS[name]
+    folder = data_folder() / named.folder
+    dataset = _load_netflix(named, folder, probe) if name == "netflix" else _load_files(name, named, folder)
+    if len(dataset.ratings) != named.count:
+        raise MissingDataError(
+            f"{folder} has {len(dataset.ratings):,} ratings, but {name} has {named.count:,}; put the original files "
+            "there, or give these by their path"
+        )
+    return with_source(dataset, Source(name, named.credit))
+
+
+def _load_netflix(named: Named, folder: Path, probe: ProbeChoice) -> Dataset:
+    files = Files.find(folder)
+    if files.training and marker.is_synthetic(files.training[0]):
+        raise MissingDataError(f"{folder} holds synthetic ratings, not netflix. {named.by_hand} in their place")
+    if not (files.training and files.probe):
+        raise _never_downloaded("netflix", named, folder)
+    return read_netflix(folder, probe)
+
+
+def _never_downloaded(name: str, named: Named, folder: Path) -> MissingDataError:
+    return MissingDataError(f"{name} is absent or incomplete, and is never downloaded. {named.by_hand} in {folder}")
+
+
+def _load_files(name: str, named: Named, folder: Path) -> Dataset:
+    paths = [folder / file for file in named.ratings]
+    if not all((folder / file).is_file() for file in (*named.ratings, named.qualifying) if file):
+        if named.by_hand:
+            raise _never_downloaded(name, named, folder)
+        _fetch(name, named, folder)
+
+    def read() -> Dataset:
+        from ensemble.data.reading import read_ratings, read_titles
+
+        qualifying = read_ratings(folder / named.qualifying) if named.qualifying else None
+        titles = read_titles(folder / named.titles) if named.titles and (folder / named.titles).is_file() else {}
+        return Dataset(read_ratings(paths), qualifying=qualifying, titles=titles)
+
+    return cached(folder, paths, read) if name == "jester" else read()  # spreadsheets are slow
+
+
+def _fetch(name: str, named: Named, folder: Path) -> None:
+    import pooch
+
+    downloads, target = ((named.archive,), folder.parent) if named.archive else (named.downloads, folder)
+    mirror = os.environ.get("ENSEMBLE_MIRROR", "").rstrip("/")
+    try:
+        for download in downloads:
+            address = f"{mirror}/{download.name}" if mirror else download.address
+            pooch.retrieve(address, download.checksum, download.name, target)
+        if named.archive:
+            _unpack(target / named.archive.name, named, folder)
+    except (OSError, ValueError, StorageError) as error:  # ValueError: the wrong checksum
+        raise MissingDataError(
+            f"{name} is not in {folder}, and could not be downloaded. Get {' and '.join(d.address for d in downloads)} "
+            f"by hand, and put {'it' if len(downloads) == 1 else 'them'} in {target}, not unpacked. The cause: {error}"
+        ) from error
+
+
+def _unpack(path: Path, named: Named, folder: Path) -> None:
+    """The ratings come last, so that they are never there without the rest."""
+    with zipfile.ZipFile(path) as archive:
+        for file in (named.titles, named.qualifying, *named.ratings):
+            if file and not (folder / file).exists():
+                with archive.open(f"{named.folder}/{file}") as packed, storage.replacing(folder / file) as unpacked:
+                    shutil.copyfileobj(packed, unpacked)

@@ -1,0 +1,14 @@
+"""The files of the Netflix Prize."""
+
+from ensemble.data.netflix.reading import ProbeChoice, is_netflix_folder, read_netflix
+from ensemble.data.netflix.writing import Layout, write_csv, write_netflix, write_submission
+
+__all__ = [
+    "Layout",
+    "ProbeChoice",
+    "is_netflix_folder",
+    "read_netflix",
+    "write_csv",
+    "write_netflix",
+    "write_submission",
+]

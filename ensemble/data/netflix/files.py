@@ -1,0 +1,50 @@
+"""What Netflix's files are called."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+PER_MOVIE_FOLDER = "training_set"
+PROBE_FILE, QUALIFYING_FILE, JUDGING_FILE, TITLES_FILE = (
+    "probe.txt",
+    "qualifying.txt",
+    "judging.txt",
+    "movie_titles.txt",
+)
+
+_COMBINED = re.compile(r"combined_data_\d+\.txt")
+_PER_MOVIE = re.compile(r"mv_\d+\.txt")
+
+
+def _listing(folder: Path | None) -> dict[str, Path]:
+    """By lower-case name, in order. Empty for what is no folder."""
+    return (
+        {path.name.lower(): path for path in sorted(folder.glob("*"), key=lambda p: p.name.lower())} if folder else {}
+    )
+
+
+def _matching(pattern: re.Pattern[str], listing: dict[str, Path]) -> list[Path]:
+    return [path for name, path in listing.items() if pattern.fullmatch(name)]
+
+
+@dataclass(frozen=True)
+class Files:
+    training: list[Path]
+    probe: Path | None
+    qualifying: Path | None
+    judging: Path | None
+    titles: Path | None
+
+    @staticmethod
+    def find(folder: Path) -> "Files":
+        listing = _listing(folder)
+        training = (
+            _matching(_COMBINED, listing)
+            or _matching(_PER_MOVIE, listing)
+            or _matching(_PER_MOVIE, _listing(listing.get(PER_MOVIE_FOLDER)))
+        )
+        titles = listing.get(TITLES_FILE) or listing.get("movie_titles.csv")
+        return Files(training, listing.get(PROBE_FILE), listing.get(QUALIFYING_FILE), listing.get(JUDGING_FILE), titles)
+
+    def present(self) -> list[Path]:
+        return [*self.training, *filter(None, (self.probe, self.qualifying, self.judging, self.titles))]
