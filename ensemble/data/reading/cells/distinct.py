@@ -1,0 +1,81 @@
+"""A column's distinct values, in the order in which they first appear."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ensemble.data.reading.table import FEW_ROWS, Column, arrow_to_numpy, as_list
+from members.kernels.jit import Ints, IntsOut, Longs, lean_kernel
+
+T = TypeVar("T")
+
+_SCATTER = 0x2545F4914F6CDD1D  # an odd multiplier: the product's high bits depend on all of the value's
+
+
+@lean_kernel
+def _number_values(values: Longs, multiplier: int, shift: int, slots: IntsOut, codes: IntsOut, firsts: IntsOut) -> int:
+    """Open addressing. A slot holds a code plus one, and `firsts` the row where each code first appears."""
+    mask, count = len(slots) - 1, 0
+    for row in range(len(values)):
+        slot = ((values[row] * multiplier) >> shift) & mask
+        while slots[slot] and values[firsts[slots[slot] - 1]] != values[row]:
+            slot = (slot + 1) & mask
+        if not slots[slot]:
+            firsts[count] = row
+            count += 1
+            slots[slot] = count
+        codes[row] = slots[slot] - 1
+    return count
+
+
+def distinct_integers(values: np.ndarray) -> tuple[np.ndarray, Ints]:
+    """The distinct values, and each row's index among them."""
+    codes, firsts = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
+    if not len(values):
+        return values, codes
+    span_bits, row_bits = (int(values.max()) - int(values.min())).bit_length(), len(values).bit_length() + 1
+    # Values that lie close together are told apart by their low bits alone, in a table that stays in the cache.
+    multiplier, shift = (1, 0) if span_bits <= row_bits else (_SCATTER, 64 - row_bits)
+    slots = np.zeros(1 << min(span_bits, row_bits), np.int32)
+    count = _number_values(np.ascontiguousarray(values, np.int64), multiplier, shift, slots, codes, firsts)
+    return values[firsts[:count]], codes
+
+
+def distinct(column: Column) -> tuple[list[Any], Ints]:
+    cells = column.cells
+    if len(cells) > FEW_ROWS and isinstance(cells, np.ndarray):
+        if cells.dtype.kind == "f":
+            bits, codes = distinct_integers(cells.astype(np.float64, copy=False).view(np.int64))
+            return bits.view(np.float64).tolist(), codes
+        if cells.dtype.kind in "iu":
+            integers, codes = distinct_integers(cells)
+            return integers.tolist(), codes
+    elif len(cells) > FEW_ROWS and not isinstance(cells, list):
+        encoded = cells.dictionary_encode(null_encoding="encode")
+        return encoded.dictionary.to_pylist(), arrow_to_numpy(encoded.indices)
+    cells = as_list(cells)
+    try:
+        code_of = {value: code for code, value in enumerate(dict.fromkeys(cells))}
+    except TypeError:
+        row = next((row for row, value in enumerate(cells) if not value.__hash__), 0)
+        raise column.error(row, "is not a single value") from None
+    return list(code_of), np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
+
+
+def convert_each(column: Column, values: list[Any], codes: Ints, convert: Callable[[Any], T]) -> list[T]:
+    """Convert distinct values. A ValueError says what is wrong with one, and is reported at its first row."""
+    converted: list[T] = []
+    try:
+        for value in values:
+            converted.append(convert(value))
+    except ValueError as error:
+        raise column.error(int(np.argmax(codes == len(converted))), str(error)) from None
+    return converted
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a cell is empty, in any library's spelling."""
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)

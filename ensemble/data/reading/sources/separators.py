@@ -1,0 +1,39 @@
+"""Which separator a text file uses."""
+
+import re
+from collections import Counter
+
+from ensemble.data.reading.cells.numbers import as_number
+
+SPACES = " "  # any run of spaces and tabs
+
+_BY_NAME = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
+_CANDIDATES = ("::", "\t", ";", "|", ",")  # a tie goes to the earlier, which is the less likely inside a value
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def named_separator(name: str) -> str:
+    return _BY_NAME.get(name.lower(), name)
+
+
+def _spaced_width(line: str) -> int:
+    words = line.split()
+    is_spaced = not any(mark in line for mark in _CANDIDATES) or all(as_number(word) is not None for word in words)
+    return len(words) if is_spaced and not any(word.endswith(",") for word in words) else 0
+
+
+def find_separator(text: str) -> str:
+    """The one that cuts most lines into the same number of fields, and then the one that gives most fields."""
+    lines = [line for line in _QUOTED.sub("x", text).split("\n", 200)[:200] if line.strip() and line[0] not in "#%"]
+    widths = {mark: [line.count(mark) + 1 for line in lines] for mark in _CANDIDATES}
+    if 2 * sum(width > 1 for width in widths["::"]) > len(lines):
+        return "::"
+    widths[SPACES] = [_spaced_width(line) for line in lines]
+
+    def fit(mark: str) -> tuple[bool, int, int]:
+        counts = Counter(width for width in widths[mark] if width > 1)
+        count, width = max(((count, width) for width, count in counts.items()), default=(0, 0))
+        # Titles above a short table are full of spaces, but they do not reach its last lines.
+        return any(width > 1 for width in widths[mark][-2:]), count, width
+
+    return max(widths, key=fit)
