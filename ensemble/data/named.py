@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ensemble import storage
-from ensemble.data import marker
 from ensemble.data.cache import cache_folder, cached
 from ensemble.data.dataset import Dataset
 from ensemble.data.netflix.files import Files
@@ -80,6 +79,7 @@ DATA_SETS = {
     ),
 }
 NAMES = tuple(DATA_SETS)
+NETFLIX_STAR_TOTAL = 362_160_883  # from the published counts of each rating
 
 
 def data_folder() -> Path:
@@ -103,11 +103,14 @@ def load_named(name: str, probe: ProbeChoice = "probe10") -> Dataset:
 
 def _load_netflix(named: Named, folder: Path, probe: ProbeChoice) -> Dataset:
     files = Files.find(folder)
-    if files.training and marker.is_synthetic(files.training[0]):
+    if files.are_synthetic():
         raise MissingDataError(f"{folder} holds synthetic ratings, not netflix. {named.by_hand} in their place")
     if not (files.training and files.probe):
         raise _never_downloaded("netflix", named, folder)
-    return read_netflix(folder, probe)
+    dataset = read_netflix(folder, probe)
+    if dataset.ratings.values.sum(dtype=float) != NETFLIX_STAR_TOTAL:  # the count alone can be generated
+        raise MissingDataError(f"{folder} holds other ratings than netflix's, or only some. {named.by_hand} there")
+    return dataset
 
 
 def _never_downloaded(name: str, named: Named, folder: Path) -> MissingDataError:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ensemble.data import marker
+
 PER_MOVIE_FOLDER = "training_set"
 PROBE_FILE, QUALIFYING_FILE, JUDGING_FILE, TITLES_FILE = (
     "probe.txt",
@@ -46,5 +48,11 @@ class Files:
         titles = listing.get(TITLES_FILE) or listing.get("movie_titles.csv")
         return Files(training, listing.get(PROBE_FILE), listing.get(QUALIFYING_FILE), listing.get(JUDGING_FILE), titles)
 
+    def _beside_training(self) -> list[Path]:
+        return [path for path in (self.probe, self.qualifying, self.judging, self.titles) if path]
+
     def present(self) -> list[Path]:
-        return [*self.training, *filter(None, (self.probe, self.qualifying, self.judging, self.titles))]
+        return self.training + self._beside_training()
+
+    def are_synthetic(self) -> bool:
+        return any(map(marker.is_synthetic, self.training[:1] + self._beside_training()))

@@ -12,10 +12,10 @@ import numpy as np
 
 from ensemble.errors import InputError
 from members.data import DAY, NO_TIMES
-from members.kernels.jit import Bytes, BytesOut, IntsOut, Longs, LongsOut, Times, TimesOut, inline, lean_kernel
+from members.kernels.jit import Bytes, BytesOut, Ints, IntsOut, Longs, LongsOut, Times, TimesOut, inline, lean_kernel
 from members.kernels.threads import parallel_map
 
-LARGEST_ID = 99_999_999  # ids index tables
+LARGEST_ID = 99_999_999
 PIECE_BYTES = 2**22
 
 _FIRST_YEAR = 1971  # the first day of 1970 would be NO_TIME
@@ -180,9 +180,9 @@ def _parse_piece(piece: _Piece, form: Form) -> dict[str, np.ndarray]:
 class Blocks:
     """Block b is movie `movies[b]`, with rows `start[b]` to `start[b + 1]`. None is empty."""
 
-    movies: IntsOut
+    movies: Ints
     start: Longs
-    numbers: IntsOut
+    numbers: Ints
     marks: Bytes  # the stars, or the first byte of the flag
     times: Times
     pieces: list[_Piece]

@@ -12,7 +12,7 @@ from ensemble.data.cache import cached
 from ensemble.data.dataset import Dataset
 from ensemble.data.netflix.files import PER_MOVIE_FOLDER, PROBE_FILE, QUALIFYING_FILE, Files
 from ensemble.data.netflix.parsing import JUDGING, PROBE, QUALIFYING, TRAINING, Blocks, opened, read_blocks
-from ensemble.data.numbering import turn_into_positions
+from ensemble.data.numbering import numbered
 from ensemble.data.ratings import Queries, Ratings, Source
 from ensemble.errors import InputError
 from members.data import UNKNOWN, Pairs, group_rows
@@ -45,8 +45,7 @@ def read_netflix(folder: str | Path, probe: ProbeChoice = "probe10") -> Dataset:
         rows, note = _probe_rows(listed, dataset.ratings), f"the probe is the list in {Path(str(probe)).name}"
     ratings = replace(dataset.ratings, notes=(note,))
     dataset = replace(dataset, ratings=ratings, probe_rows=None if rows is None else np.unique(rows))
-    synthetic = marker.is_synthetic(files.training[0])
-    return with_source(dataset, marker.SYNTHETIC if synthetic else Source(folder.resolve().name))
+    return with_source(dataset, marker.SYNTHETIC if files.are_synthetic() else Source(folder.resolve().name))
 
 
 def with_source(dataset: Dataset, source: Source) -> Dataset:
@@ -94,10 +93,8 @@ def _read_files(files: Files) -> Dataset:
 
 
 def _queries(blocks: Blocks) -> Queries:
-    """This uses up the blocks' numbers."""
-    items = blocks.movies.copy()
-    user_ids, item_ids = turn_into_positions(blocks.numbers), turn_into_positions(items)
-    return Queries(user_ids, item_ids, Pairs(blocks.numbers, blocks.by_row(items), blocks.times))
+    (user_ids, users), (item_ids, items) = numbered(blocks.numbers), numbered(blocks.movies)
+    return Queries(user_ids, item_ids, Pairs(users, blocks.by_row(items), blocks.times))
 
 
 def _rated(queries: Queries, stars: np.ndarray) -> Ratings:

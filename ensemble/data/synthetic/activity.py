@@ -1,9 +1,10 @@
 """How much each synthetic user rates, on which days, and which ratings are held out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from members.data import DAY
 from members.kernels import scalars
@@ -12,7 +13,19 @@ from members.kernels.threads import for_rows
 
 HELD_OUT = 9  # of each user's latest ratings
 
-_COUNT_SPREAD = 1.25  # of the logarithm
+# A user's count by the normal score of its rank: Netflix's quantiles, and an upper tail that gives its mean.
+_COUNTS = {
+    -2.79: 1.4,
+    -1.82: 9.5,
+    -1.28: 19,
+    -0.674: 39,
+    0.0: 96,
+    0.674: 259,
+    1.28: 540,
+    2.33: 1400,
+    3.5: 3900,
+    4.7: 17_653,
+}
 _WEEKDAY_SHARES = np.array([9, 9, 8, 7, 7, 5, 5])  # from Monday
 
 
@@ -24,7 +37,11 @@ def _calendar() -> Times:
 
 def normal_scores(count: int) -> np.ndarray:
     """Evenly spaced quantiles of the standard normal. Unlike a sample, they have the same tails for every seed."""
-    return ndtri((np.arange(count) + 0.5) / count)
+    return np.fromiter(map(NormalDist().inv_cdf, (np.arange(count) + 0.5) / count), float)
+
+
+def along_curve(scores: np.ndarray, points: Mapping[float, float]) -> np.ndarray:
+    return np.exp(np.interp(scores, list(points), np.log(list(points.values()))))
 
 
 @dataclass(frozen=True)
@@ -39,8 +56,8 @@ class Activity:
 
 
 def _counts(diligence: np.ndarray, total: int, most: int) -> Longs:
-    """Log-normal counts from 1 to `most` that come to exactly `total`."""
-    shape = np.exp(_COUNT_SPREAD * diligence)
+    """Counts from 1 to `most` that come to exactly `total`."""
+    shape = along_curve(diligence, _COUNTS)
     low, high = 0.0, most / shape.min()
     for _ in range(60):
         middle = (low + high) / 2
@@ -56,13 +73,14 @@ def _date_rows(
     for user in range(first, last):
         row, end = start[user], start[user + 1]
         count, visits = end - row, 0
-        size = 1 + int(count * 0.7 * scalars.random_uniform(stream, 2 * row) ** 2)  # the first day's burst
+        size = 1 + int(count * 0.6 * scalars.random_uniform(stream, 2 * row) ** 2)  # the first day's burst
         while row < end:
             for _ in range(min(size, end - row)):
                 times[row] = visits
                 row += 1
             visits += 1
-            size = min(int(1 / scalars.random_uniform(stream, 2 * row)), 1 + count // 3)
+            size = min(int(scalars.random_uniform(stream, 2 * row) ** -0.9), 1 + count // 3)  # mostly one or two
+        # So far `times` numbers the visits. Now they are spread over the user's span.
         visit, time = -1, calendar[0]
         for row in range(start[user], end):
             if times[row] != visit:
@@ -84,7 +102,7 @@ def draw_activity(ratings: int, n_users: int, n_items: int, rng: np.random.Gener
     latest = start[1:, None] - 1 - np.arange(HELD_OUT)
 
     # As shares of the calendar. Most users joined late, heavy ones earlier, and some left.
-    tenures = np.minimum(0.19 * np.exp(0.25 * diligence) * rng.weibull(1.25, n_users), rng.uniform(0.8, 1, n_users))
+    tenures = np.minimum(0.28 * np.exp(0.16 * diligence) * rng.weibull(1.55, n_users), rng.uniform(0.8, 1, n_users))
     spans = tenures * np.minimum(rng.uniform(0, 4, n_users), 1)
     times = np.empty(start[-1], np.uint32)
     periods = (1 - tenures).astype(np.float32), spans.astype(np.float32)

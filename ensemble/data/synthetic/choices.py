@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ensemble.data.synthetic.activity import Activity, normal_scores
+from ensemble.data.synthetic.activity import Activity, along_curve, normal_scores
 from members.data import UNKNOWN
 from members.kernels import scalars
 from members.kernels.jit import Doubles, Floats, Ints, IntsOut, Longs, Matrix, Times, kernel
@@ -14,11 +14,11 @@ from members.kernels.vectors import dot
 SERIES_LENGTH = 5
 
 # An item's weight by the normal score of its rank. The head is steeper than Netflix's counts, since nobody rates twice.
-_WEIGHTS = {-4.0: 20, -2.0: 55, -0.674: 165, 0.0: 490, 0.674: 2400, 1.28: 11_500, 2.33: 120_000, 4.0: 520_000}
+_WEIGHTS = {-4.0: 3, -2.0: 28, -0.674: 80, 0.0: 260, 0.674: 1300, 1.28: 7200, 2.33: 115_000, 4.0: 750_000}
 _OPENING_SHARE = 0.2  # of the items are there from the first day
 _SEQUEL_CHANCE = 0.2
-_CHOOSINESS = 4.0  # how much a liking raises the odds that an item is rated
-_TRIES = 40  # after these, a user who has seen all that is popular takes any item
+_CHOOSINESS = 2.5  # how much a liking raises the odds that an item is rated
+_TRIES = 200  # after these, a user who has seen all that is popular takes any item
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def draw_catalogue(activity: Activity, n_items: int, rng: np.random.Generator) -
 
     ranks = rng.permutation(n_items)
     fame = normal_scores(n_items)[ranks]
-    weights = np.exp(np.interp(fame, list(_WEIGHTS), np.log(list(_WEIGHTS.values())))) / np.maximum(1 - missed, 0.3)
+    weights = along_curve(fame, _WEIGHTS) / np.maximum(1 - missed, 0.3)
     series, part = np.divmod(ranks, SERIES_LENGTH)
     sequel_ranks = np.minimum(series * SERIES_LENGTH + (part + 1) % SERIES_LENGTH, n_items - 1)
     sequels = np.argsort(ranks)[sequel_ranks].astype(np.int32)
@@ -78,8 +78,9 @@ def _choose(
         for row in range(start[user], start[user + 1]):
             if items[row] != UNKNOWN:
                 continue
-            if row == start[user] or times[row] != times[row - 1] or on_offer <= taken:
-                on_offer, beyond = max(on_offer, taken + 1), n_items
+            on_offer = max(on_offer, min(taken + taken // 8 + 1, n_items))  # who has seen nearly all gets previews
+            if row == start[user] or times[row] != times[row - 1]:
+                beyond = n_items
                 while on_offer < beyond:
                     middle = (on_offer + beyond) // 2
                     on_offer, beyond = (middle + 1, beyond) if releases[middle] <= times[row] else (on_offer, middle)
@@ -113,6 +114,7 @@ def choose_items(
     items[catalogue.first_rows] = np.arange(len(traits))
     weight_sums = np.cumsum(catalogue.weights)
     weight_sums /= weight_sums[-1]
+    # Where to start looking for a point among the sums.
     guide = np.searchsorted(weight_sums, np.arange(4 * len(traits)) / (4 * len(traits))).astype(np.int32)
     offer = catalogue.releases, weight_sums, guide, catalogue.sequels
     stream = int(rng.integers(2**62))

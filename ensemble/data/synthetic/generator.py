@@ -4,7 +4,7 @@ import numpy as np
 
 from ensemble.data.dataset import Dataset
 from ensemble.data.marker import SYNTHETIC
-from ensemble.data.numbering import turn_into_positions
+from ensemble.data.numbering import numbered
 from ensemble.data.ratings import Ratings
 from ensemble.data.synthetic.activity import HELD_OUT, draw_activity
 from ensemble.data.synthetic.choices import choose_items, draw_catalogue
@@ -13,7 +13,7 @@ from ensemble.errors import InputError
 from members.data import Pairs
 
 FEWEST_RATINGS, MOST_RATINGS = 1_000, 200_000_000
-MOST_IDS = 5_000_000  # of users, and of items
+MOST_IDS = 2_000_000  # of users, and of items
 
 _FULL_SCALE, _NETFLIX_USERS, _NETFLIX_ITEMS = 100_000_000, 480_189, 17_770
 
@@ -57,17 +57,15 @@ def generate(ratings: int, seed: int = 0, users: int | None = None, items: int |
         str(number): f"Synthetic film {number}, series {series + 1}"
         for number, series in zip(item_numbers.tolist(), catalogue.series.tolist(), strict=True)
     }
-    row_users = np.repeat(np.arange(n_users, dtype=np.int32), np.diff(activity.start))
-    pairs = Pairs(row_users, item_numbers[chosen], activity.times)
-    del chosen
-    known = np.ones(len(pairs), bool)
+    user_numbers = np.repeat(np.arange(1, n_users + 1, dtype=np.int32), np.diff(activity.start))
+    known = np.ones(len(chosen), bool)
     known[activity.qualifying_rows] = False
 
     def part(rows: np.ndarray) -> Ratings:
-        taken = pairs.take(rows)
-        np.add(taken.users, 1, out=taken.users)
-        user_ids, item_ids = turn_into_positions(taken.users), turn_into_positions(taken.items)
-        return Ratings(user_ids, item_ids, taken, stars[rows], source=SYNTHETIC)
+        user_ids, row_users = numbered(user_numbers[rows])
+        item_ids, row_items = numbered(item_numbers[chosen[rows]])
+        pairs = Pairs(row_users, row_items, activity.times[rows])
+        return Ratings(user_ids, item_ids, pairs, stars[rows], source=SYNTHETIC)
 
     probe_rows = activity.probe_rows - np.searchsorted(activity.qualifying_rows, activity.probe_rows)
     qualifying = part(activity.qualifying_rows)

@@ -15,16 +15,16 @@ from members.kernels.vectors import dot
 STAR_COUNTS = np.array([4_617_990, 10_132_080, 28_811_247, 33_750_958, 23_168_232])  # Netflix's
 
 _FACTORS = 48
-_LIKING = 0.48  # the spread of the factors' scalar product
-_ITEM_BIAS = 0.38
-_USER_BIAS = 0.42
+_LIKING = 0.65  # the spread of the factors' scalar product
+_ITEM_BIAS = 0.44
+_USER_BIAS = 0.44
 _SERIES_OFFSET = 0.25  # a user's own, for all parts of a series
 _MOOD = 0.2  # of a user on a day
-_DRIFT = 0.2  # of a user, from the first rating to the last
+_DRIFT = 0.15  # of a user, from the first rating to the last
 _BURST_EFFECT = 0.05  # of an item, per unit of the logarithm of the user's count that day
-_AGEING = 0.003  # per root of the days since release
-_NOISE = 0.62
-_STEP, _STEP_TIME = 0.17, 1_078_099_200  # Netflix's ratings rose early in 2004
+_AGEING = 0.005  # of an item and of a user, per root of the days since release
+_NOISE = 0.71
+_STEP, _STEP_TIME = 0.2, 1_078_099_200  # Netflix's ratings rose early in 2004
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ def draw_opinions(activity: Activity, catalogue: Catalogue, rng: np.random.Gener
     # Four factors are things that can be seen, as Bell and Koren's global effects found: the user's leniency (0) and
     # diligence, and the item's quality (1) and fame.
     tastes[:, 2], traits[:, 3] = diligence - 1, fame - 2
-    spectrum = 1 / (1.0 + np.arange(_FACTORS - 4)) ** 0.45
-    spectrum = np.concatenate([[0.07, 0.1, 0.04, 0.1], _LIKING * spectrum / np.linalg.norm(spectrum)])
-    noise = _NOISE * np.exp(0.25 * rng.standard_normal(len(diligence)) - 0.06 * diligence)
+    spectrum = 1 / (1.0 + np.arange(_FACTORS - 4)) ** 0.7
+    spectrum = np.concatenate([[0.08, 0.18, 0.06, 0.22], _LIKING * spectrum / np.linalg.norm(spectrum)])
+    noise = _NOISE * np.exp(0.25 * rng.standard_normal(len(diligence)) - 0.25 * diligence)
     return Opinions(
         tastes,
         (traits * spectrum).astype(np.float32),
-        _USER_BIAS * leniency - 0.06 * diligence,
+        _USER_BIAS * leniency - 0.02 * diligence,
         _ITEM_BIAS * quality + 0.1 * fame,
         noise.astype(np.float32),
     )
@@ -78,6 +78,7 @@ def _score(
     for user in range(first, last):
         row, end = start[user], start[user + 1]
         joined, drift = float(times[row]), _DRIFT * scalars.random_normal(stream, user)
+        nostalgia = 0.5 + scalars.random_normal(stream + 6, user)
         span = times[end - 1] - joined + 30 * DAY
         while row < end:
             time, day_end = times[row], row
@@ -90,8 +91,8 @@ def _score(
                 item = items[row]
                 score = level + item_biases[item] + dot(tastes, user * width, traits, item * width, width)
                 score += burst * scalars.random_normal(stream + 2, item)
-                age = np.sqrt(max(float(time) - releases[item], 0.0) / DAY)
-                score += _AGEING * age * (0.5 + scalars.random_normal(stream + 3, item))
+                age = np.sqrt(max(float(time) - releases[item], 0.0) / DAY) - 30
+                score += _AGEING * age * (nostalgia + scalars.random_normal(stream + 3, item))
                 score += _SERIES_OFFSET * scalars.random_normal(stream + 4, (user << 32) + series[item])
                 scores[row] = score + noise[user] * scalars.random_normal(stream + 5, row)
                 row += 1
@@ -103,7 +104,10 @@ def rate(activity: Activity, catalogue: Catalogue, opinions: Opinions, items: In
     known = activity.start, items, activity.times, catalogue.releases, catalogue.series
     hidden = opinions.tastes, opinions.traits, opinions.user_biases, opinions.item_biases, opinions.noise
     for_rows(_score, activity.start, *known, *hidden, int(rng.integers(2**62)), scores)
-    cuts = np.quantile(scores[:: 1 + len(scores) // 10**6], np.cumsum(STAR_COUNTS)[:-1] / STAR_COUNTS.sum())
+    cuts = np.quantile(
+        scores[rng.integers(len(scores), size=min(4 * len(scores), 10**6))],
+        np.cumsum(STAR_COUNTS)[:-1] / STAR_COUNTS.sum(),
+    )
     stars = np.ones(len(scores), np.uint8)
     for cut in cuts.astype(np.float32):
         stars += scores > cut
