@@ -1,1 +1,48 @@
-"""Accurate, fast rating prediction."""
+"""Accurate, fast rating prediction.
+
+    ratings = ensemble.read("ratings.csv")
+    model = ensemble.fit(ratings)
+    model.recommend("alice", n=10)
+
+Names are imported on first use, so that the command starts without NumPy or numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from ensemble.errors import EnsembleError, InputError
+
+if TYPE_CHECKING:
+    from ensemble.api import fit, read, report, run, train, tune, verify
+    from ensemble.data.ratings import Ratings
+    from ensemble.running.results import Run
+    from ensemble.serving.model import Model
+    from ensemble.serving.saving import load
+
+__all__ = [
+    "EnsembleError",
+    "InputError",
+    "Model",
+    "Ratings",
+    "Run",
+    "fit",
+    "load",
+    "read",
+    "report",
+    "run",
+    "train",
+    "tune",
+    "verify",
+]
+
+_MODULE_OF = {"Ratings": "data.ratings", "Run": "running.results", "Model": "serving.model", "load": "serving.saving"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -9,6 +9,10 @@ class InputError(EnsembleError, ValueError):
     """A file, key or argument is wrong. The message names it, and the remedy."""
 
 
+class NoRatingsError(InputError):
+    """A table has users and items, but no column of ratings."""
+
+
 class MissingDataError(InputError):
     """A named data set is absent and could not be fetched. The message says how to get it."""
 

@@ -167,7 +167,8 @@ class BundleWriter:
                     (self.folder / name).unlink()
 
 
-def write_bundle(folder: Path, kind: str, about: Mapping[str, Any], arrays: State) -> None:
+def write_bundle(folder: Path, kind: str, about: Mapping[str, Any], arrays: State) -> dict[str, str]:
+    """Gives each array's file name, which is a hash of it."""
     writer = BundleWriter(folder)
     try:
         for name, array in arrays.items():
@@ -176,6 +177,7 @@ def write_bundle(folder: Path, kind: str, about: Mapping[str, Any], arrays: Stat
     except BaseException:
         writer.abandon()
         raise
+    return writer.files
 
 
 def remove_bundle(folder: Path) -> None:

@@ -22,6 +22,11 @@ class Settings(BaseModel):
         """A named member's settings with the user's on top."""
         return cls.model_validate({**published, **given})
 
+    def tunable(self) -> dict[str, Any]:
+        """The settings that a search varies unless it is told which, with their present values."""
+        fields = type(self).model_fields
+        return {name: value for name, value in self if fields[name].annotation is float and value}
+
 
 S = TypeVar("S", bound=Settings)
 

@@ -69,6 +69,12 @@ class Pairs:
     def take(self, rows: np.ndarray | slice) -> "Pairs":
         return Pairs(self.users[rows], self.items[rows], self.times[rows] if self.dated else NO_TIMES)
 
+    def followed_by(self, other: "Pairs") -> "Pairs":
+        """Dated if either is; the other's times are then NO_TIME."""
+        times = [part.times if part.dated else np.full(len(part), NO_TIME, np.uint32) for part in (self, other)]
+        users, items = np.concatenate([self.users, other.users]), np.concatenate([self.items, other.items])
+        return Pairs(users, items, np.concatenate(times) if self.dated or other.dated else NO_TIMES)
+
     def undated(self) -> "Pairs":
         return Pairs(self.users, self.items)
 
@@ -130,6 +136,12 @@ class Interactions:
         counts = self.start[users + 1] - self.start[users]
         start = np.concatenate([[0], np.cumsum(counts)])
         return start, np.repeat(self.start[users] - start[:-1], counts) + np.arange(start[-1])
+
+    def of_users(self, users: np.ndarray) -> Self:
+        """Just these users, who may repeat, numbered from 0."""
+        start, rows = self.rows_of(users)
+        columns = {name: getattr(self, name) for name in ("items", "times", "values") if len(getattr(self, name, ()))}
+        return replace(self, start=start, **{name: column[rows] for name, column in columns.items()})
 
     def by_item(self) -> tuple[Longs, Ints, Ints]:
         """The mirror view: each item's offsets, and for each of its entries the user and the row here."""
@@ -196,4 +208,8 @@ class Probe:
     values: Floats
 
     def rmse(self, predictions: np.ndarray) -> float:
-        return float(np.sqrt(np.mean(np.square(predictions - self.values, dtype=np.float64))))
+        return rmse(predictions, self.values)
+
+
+def rmse(predictions: np.ndarray, values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(predictions - values, dtype=np.float64))))

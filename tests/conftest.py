@@ -1,5 +1,7 @@
 import os
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 # Read when the kernels are imported. Timed benchmarks run the kernels that users get.
 if "--benchmark-enable" not in sys.argv:
@@ -12,8 +14,17 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def empty_server():
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
 @pytest.fixture(autouse=True)
-def private_folders(monkeypatch, tmp_path_factory):
-    """No test reads or fills the user's own folders."""
+def private_folders(monkeypatch, tmp_path_factory, empty_server):
+    """No test reads or fills the user's own folders, or downloads from anywhere but loopback."""
     monkeypatch.setenv("ENSEMBLE_DATA", str(tmp_path_factory.getbasetemp() / "data"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("ENSEMBLE_MIRROR", empty_server)

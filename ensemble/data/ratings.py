@@ -1,6 +1,7 @@
 """Ratings and queries as users give them: with their ids, in the order of the file."""
 
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -34,6 +35,10 @@ class Queries:
             f"<{type(self).__name__}: {len(self):,} rows, {len(self.user_ids):,} users, {len(self.item_ids):,} items>"
         )
 
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Some rows, with the same vocabularies."""
+        return replace(self, pairs=self.pairs.take(rows))
+
     def pairs_in(self, user_ids: Vocabulary, item_ids: Vocabulary, pairs: Pairs | None = None) -> Pairs:
         """The pairs (or others with the same ids) in the positions of other vocabularies, where they may be UNKNOWN."""
         pairs = self.pairs if pairs is None else pairs
@@ -54,6 +59,5 @@ class Ratings(Queries):
     source: Source = field(default_factory=Source)
     notes: tuple[str, ...] = ()  # what reading did that the user should hear of, such as resolving repeated pairs
 
-    def take(self, rows: np.ndarray | slice) -> "Ratings":
-        """Some rows, with the same vocabularies."""
+    def take(self, rows: np.ndarray | slice) -> Self:
         return replace(self, pairs=self.pairs.take(rows), values=self.values[rows])

@@ -11,7 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from members.data import DAY, Interactions, Pairs
-from members.kernels.jit import BytesOut, Floats, IntMatrix, IntMatrixOut, Ints, Longs, Times, inline, kernel
+from members.kernels.jit import BytesOut, Floats, IntMatrix, IntMatrixOut, Ints, Longs, Times, kernel
+from members.kernels.scalars import first_at_or_after
 from members.kernels.threads import for_rows
 
 BURST_SECONDS = (DAY, 600, 60, 1)
@@ -75,14 +76,6 @@ def user_contexts(rated: Interactions, bursts: Longs) -> Contexts:
     return Contexts.of(keys, slots)
 
 
-@inline
-def _first_at_or_after(times: Times, low: int, high: int, moment: int) -> int:
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if times[middle] < moment else (low, middle)
-    return low
-
-
 @kernel
 def _item_buckets(
     first: int, last: int, users: Ints, when: Times, start: Longs, times: Times, span: Longs, extra: int, out: BytesOut
@@ -90,14 +83,14 @@ def _item_buckets(
     """`extra` is 1 for queries, which are not among the user's ratings yet."""
     user, day, begin, end, busy = -2, -1, 0, 0, 0
     for n in range(first, last):
-        moment = np.int64(when[n])
+        moment = int(when[n])
         if users[n] != user or moment // DAY != day:
             user, day = users[n], moment // DAY
             begin, end = (start[user], start[user + 1]) if user >= 0 else (0, 0)
-            morning = _first_at_or_after(times, begin, end, day * DAY)
-            count = _first_at_or_after(times, morning, end, (day + 1) * DAY) - morning + extra
+            morning = first_at_or_after(times, begin, end, day * DAY)
+            count = first_at_or_after(times, morning, end, (day + 1) * DAY) - morning + extra
             busy = min(int(np.log(count)), _ITEM_BUCKETS - 1)
-        earlier = _first_at_or_after(times, begin, end, moment) - begin
+        earlier = first_at_or_after(times, begin, end, moment) - begin
         out[n] = min(max(moment - span[0], 0) * _ITEM_BUCKETS // (span[1] - span[0] + 1), _ITEM_BUCKETS - 1)
         out[len(users) + n] = busy
         out[2 * len(users) + n] = min(int(np.log(1 + earlier / 4)), _ITEM_BUCKETS - 1)

@@ -4,11 +4,11 @@ import numpy as np
 
 from members.data import Interactions, RatingMatrix
 from members.gibbs.contexts import Contexts, user_contexts
-from members.gibbs.kernels import SPREAD, draw_rows
+from members.gibbs.kernels import SPREAD, TO_MODE, draw_rows
 from members.gibbs.probit import draw_latents, levels_of
 from members.gibbs.sampler import usual_effects
 from members.gibbs.side import View, activity
-from members.kernels.jit import Matrix
+from members.kernels.jit import Floats, Matrix
 from members.kernels.threads import for_rows
 from members.kernels.vectors import aligned_copy
 from members.layout import State
@@ -52,7 +52,7 @@ def move_to_mode(state: State, view: View, ratings: RatingMatrix, scores: np.nda
     latents, levels = scores.copy(), levels_of(ratings.values, state["edges"])
     errors = np.zeros_like(scores) if probit else (ratings.values - offset) / scale - scores
     ones, variance = state["user_noise"], state["user_prior_variance"]
-    weights = ones, 1 / (state["item_noise"] + state["item_spread"])
+    weights: tuple[Floats, Floats] = ones, 1 / (state["item_noise"] + state["item_spread"])
     prior = (
         state["user_rows"].copy(),
         np.divide(1, variance, out=np.full_like(variance, np.inf), where=variance > 0),
@@ -72,7 +72,7 @@ def move_to_mode(state: State, view: View, ratings: RatingMatrix, scores: np.nda
         for step in range(_STEPS):
             if probit:
                 draw_latents(*own, levels, latents, errors, *weights, *cuts, step % 2 == 1, 0, 0.0)
-            draw_rows(*own, view.error_rows, errors, *rows, *weights, *prior, *effects, 0, 0.0, report)
+            draw_rows(*own, view.error_rows, errors, *rows, *weights, *prior, *effects, 0, *TO_MODE, report)
 
     for_rows(settle, view.start, weight=4)
     rated = np.diff(view.start) > 0

@@ -1,4 +1,11 @@
-"""The sampler's passes over the ratings. `heat` scales the noise: 1 draws a sample, 0 moves to the conditional mean."""
+"""The sampler's passes over the ratings.
+
+A value moves `reach` times the way to its conditional mean, plus `heat` times its conditional deviation as noise.
+Both at 1 is plain Gibbs sampling, and no heat finds the mode. A longer reach with heat = sqrt(1 - (reach - 1)²) is
+Adler's over-relaxation: it samples the same posterior, but successive samples err on opposite sides.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +24,13 @@ from members.kernels.jit import (
 from members.kernels.scalars import f32, random_normal
 from members.kernels.vectors import LANES, fma, gather_transposed, load, prefetch, splat, store, total
 
+
+class Move(NamedTuple):
+    reach: float
+    heat: float
+
+
+PLAIN, TO_MODE = Move(1.0, 1.0), Move(1.0, 0.0)
 SQUARES, SPREAD = 0, 1  # what `draw_rows` reports for each row
 
 
@@ -29,6 +43,7 @@ def _draw_effects(
     effects: FloatsOut,
     precision: np.float32,
     stream: int,
+    reach: np.float32,
     heat: np.float32,
     mass: FloatsOut,
     pull: FloatsOut,
@@ -37,13 +52,13 @@ def _draw_effects(
     for slot in range(len(effects)):
         mass[slot] = pull[slot] = 0
     for n in range(len(slots)):
-        slot = np.uint32(slots[n] - first)
-        mass[slot] += weights[n]
-        pull[slot] += weights[n] * errors[n]
+        own = np.uint32(slots[n] - first)
+        mass[own] += weights[n]
+        pull[own] += weights[n] * errors[n]
     for slot in range(len(effects)):
         variance = f32(1) / (mass[slot] + precision)
         noise = heat * np.sqrt(variance) * random_normal(stream, first + slot)
-        pull[slot] = (pull[slot] - precision * effects[slot]) * variance + noise
+        pull[slot] = (pull[slot] - precision * effects[slot]) * variance * reach + noise
         effects[slot] += pull[slot]
     for n in range(len(slots)):
         errors[n] -= pull[np.uint32(slots[n] - first)]
@@ -69,6 +84,7 @@ def draw_rows(
     effects: FloatsOut,
     effect_precision: Floats,
     stream: int,
+    reach: float,
     heat: float,
     report: MatrixOut,
 ) -> None:
@@ -102,7 +118,19 @@ def draw_rows(
         for context in range(len(slots)):
             low, high = owner_start[context, row], owner_start[context, row + 1]
             own_slots, precision = slots[context, begin : begin + count], effect_precision[context]
-            _draw_effects(own_slots, low, errors, weights, effects[low:high], precision, ~stream, f32(heat), mass, pull)
+            _draw_effects(
+                own_slots,
+                low,
+                errors,
+                weights,
+                effects[low:high],
+                precision,
+                ~stream,
+                f32(reach),
+                f32(heat),
+                mass,
+                pull,
+            )
 
         for k in range(width):
             noise[k] = f32(heat if count else 0) * random_normal(stream, row * width + k)
@@ -124,7 +152,7 @@ def draw_rows(
                 evidence = total(curvature)
                 variance = f32(1) / (evidence + precision)
                 change = (total(slope) + precision * (prior_mean[row, k] - rows[row, k])) * variance
-                change += noise[k] * np.sqrt(variance)
+                change = change * f32(reach if count else 1) + noise[k] * np.sqrt(variance)
                 rows[row, k] += change
                 spread += evidence * variance
                 step, moved = splat(-change), at
@@ -150,6 +178,8 @@ def draw_implicit(
     precision: Floats,
     pull_precision: Floats,
     stream: int,
+    reach: float,
+    heat: float,
     scratch: FloatsOut,
 ) -> None:
     """Redraw one vector's worth of columns of the implicit factors `pulls`, which are regression coefficients.
@@ -170,7 +200,7 @@ def draw_implicit(
         for k in range(LANES):
             variance = f32(1) / (precision[k] * squares + pull_precision[k])
             change = (precision[k] * scratch[k] - pull_precision[k] * pulls[j, k]) * variance
-            change += np.sqrt(variance) * random_normal(stream, j * LANES + k)
+            change = change * f32(reach) + f32(heat) * np.sqrt(variance) * random_normal(stream, j * LANES + k)
             scratch[k] = change if squares > 0 else f32(0)
         step = load(scratch, 0)
         store(pulls, j * LANES, load(pulls, j * LANES) + step)

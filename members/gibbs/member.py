@@ -1,5 +1,6 @@
 """The sampler's posterior mean, as a compact model."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -109,7 +110,7 @@ class GibbsFactorization(IterativeMember[GibbsSettings]):
         if not (pairs.dated and self.uses_times):
             return usual, unexplained
         effects, dated = np.zeros(len(pairs), np.float32), pairs.times != NO_TIME
-        contexts = {
+        contexts: dict[str, tuple[Ints, Iterable[np.ndarray]]] = {
             "user": (pairs.users, (pairs.times // seconds for seconds in state["bursts"].tolist())),
             "item": (pairs.items, item_buckets(pairs, self.rated, state["span"], queries=True)),
         }

@@ -10,6 +10,7 @@ from members.data import NO_TIME, Interactions, key_counts
 from members.epochs import Phase, Trainer
 from members.factors import ITEM_BIAS, USER_BIAS
 from members.gibbs.contexts import Contexts, item_contexts, useful_bursts, user_contexts
+from members.gibbs.kernels import PLAIN, Move
 from members.gibbs.probit import draw_latents, find_levels, levels_of
 from members.gibbs.settings import GibbsSettings
 from members.gibbs.side import Side, View, draw_precision
@@ -21,6 +22,7 @@ from members.layout import State
 
 _SETTLING_SWEEPS = 5  # before them, weights and cut points would adapt to errors that are about to vanish
 _FIRST_NOISE_PRECISION = 1.5
+_OVER_RELAXED = Move(reach=1.8, heat=0.6)
 
 
 def usual_effects(view: View, effects: Floats) -> Floats:
@@ -110,18 +112,18 @@ class Sampler(Trainer[GibbsSettings]):
 
     def run_epoch(self, phase: str, epoch: int) -> float:
         arrays, seed, settled = self.arrays, self.training.seed, epoch >= _SETTLING_SWEEPS
-        rng = np.random.default_rng([seed, epoch, 0])
+        rng, move = np.random.default_rng([seed, epoch, 0]), _OVER_RELAXED if settled else PLAIN
         if self.probit:
             self._draw_latents(settled and epoch % 2 == 1, rng)
         noise_precision = float(arrays["noise_precision"][0])
         for number, (side, facing) in enumerate([(self.users, self.items), (self.items, self.users)]):
-            side.draw_rows(facing, arrays["errors"], noise_precision, random_stream(seed, epoch, number))
+            side.draw_rows(facing, arrays["errors"], noise_precision, random_stream(seed, epoch, number), move)
             if settled:
                 side.draw_noise_weights(rng)
             side.draw_effect_precisions(rng)
         squares = self.items.weighted_squares() / noise_precision
         arrays["noise_precision"][0] = draw_precision(rng, np.array(squares), len(arrays["errors"]))
-        self._draw_priors(epoch, settled, rng)
+        self._draw_priors(epoch, move, rng)
         self._accumulate(epoch)
         return math.sqrt(squares / len(arrays["errors"]))
 
@@ -138,17 +140,17 @@ class Sampler(Trainer[GibbsSettings]):
             arrays["cut_mean"][:] = own.mean(axis=0, dtype=np.float64)
             arrays["cut_precision"][:] = draw_precision(rng, np.square(own - arrays["cut_mean"]).sum(axis=0), len(own))
 
-    def _draw_priors(self, epoch: int, settled: bool, rng: np.random.Generator) -> None:
+    def _draw_priors(self, epoch: int, move: Move, rng: np.random.Generator) -> None:
         """Given the rows, each side's and each column's prior is independent of the others."""
         blocks = len(self.users.free) // LANES
         parts = [(side, block) for side in self.sides.values() for block in range(blocks)]
 
         def draw(number: int) -> np.ndarray:
             side, block = parts[number]
-            return side.draw_prior_columns(block, np.random.default_rng([self.training.seed, epoch, 1 + number]))
+            return side.draw_prior_columns(block, np.random.default_rng([self.training.seed, epoch, 1 + number]), move)
 
         distances = parallel_map(draw, range(len(parts)))
-        if settled:
+        if epoch >= _SETTLING_SWEEPS:
             self.users.draw_prior_weights(np.sum(distances[:blocks], axis=0), rng)
             self.items.draw_prior_weights(np.sum(distances[blocks:], axis=0), rng)
 

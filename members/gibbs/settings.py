@@ -17,7 +17,7 @@ class GibbsSettings(EpochSettings):
     implicit: bool = True  # whether who rated what shifts the priors
     time_effects: bool = True
     # Shapes of the gamma priors on each row's noise precision and prior precision. Larger makes rows more alike.
-    user_noise_shape: float = Field(8, gt=0)
-    item_noise_shape: float = Field(20, gt=0)
+    user_noise_shape: float = Field(15, gt=0)
+    item_noise_shape: float = Field(50, gt=0)
     user_prior_shape: float = Field(8, gt=0)
     item_prior_shape: float = Field(8, gt=0)

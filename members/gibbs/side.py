@@ -8,7 +8,7 @@ import numpy as np
 from members.data import key_counts
 from members.factors import BIASES
 from members.gibbs.contexts import Contexts
-from members.gibbs.kernels import SPREAD, SQUARES, draw_implicit, draw_rows
+from members.gibbs.kernels import SPREAD, SQUARES, Move, draw_implicit, draw_rows
 from members.kernels.jit import Floats, FloatsOut, Ints, Longs
 from members.kernels.threads import for_rows
 from members.kernels.vectors import LANES, aligned_zeros, padded
@@ -30,9 +30,10 @@ class View:
         return View(np.append(start, start[-1]), others, rows, contexts)
 
 
-def draw_precision(rng: np.random.Generator, squares: np.ndarray, count: int | np.ndarray) -> np.ndarray:
-    """The precision of `count` zero-mean values with this sum of squares, under a Gamma(1/2, 1/2) prior."""
-    return rng.gamma((1 + count) / 2, 2 / (1 + squares))
+def draw_precision(rng: np.random.Generator, squares: np.ndarray, count: int | np.integer) -> np.ndarray:
+    """The precision of `count` zero-mean values with this sum of squares, under a prior vague enough to let
+    a factor that is not needed shrink away."""
+    return rng.gamma((1 + count) / 2, 2 / (0.05 + squares))
 
 
 def activity(counts: np.ndarray) -> np.ndarray:
@@ -68,12 +69,14 @@ class Side:
         self.now: State = {
             "rows": aligned_zeros(size, width),
             "prior_mean": aligned_zeros(size, width),
-            "prior_precision": np.where(self.free, 10, np.inf).astype(np.float32),
+            "prior_precision": np.where(self.free, np.where(np.arange(width) < BIASES, 10, 20), np.inf).astype(
+                np.float32
+            ),
             "prior_weight": np.ones(size, np.float32),
             "noise_weight": np.ones(size, np.float32),
             "trend": np.zeros((2, width), np.float32),
             "pulls": aligned_zeros(width // LANES * n_pulls, LANES).reshape(width // LANES, n_pulls, LANES),
-            "pull_precision": np.full(width, 30, np.float32),
+            "pull_precision": np.full(width, 80, np.float32),
             "effects": np.zeros(len(view.contexts.keys), np.float32),
             "effect_precision": np.full(len(view.contexts.slots), 100, np.float32),
         }
@@ -82,14 +85,26 @@ class Side:
         ] = 1
         self._residuals = aligned_zeros(width // LANES * size, LANES).reshape(-1, size, LANES)
 
-    def draw_rows(self, facing: "Side", errors: FloatsOut, noise_precision: float, stream: int) -> None:
+    def draw_rows(self, facing: "Side", errors: FloatsOut, noise_precision: float, stream: int, move: Move) -> None:
         now, view = self.now, self.view
         ratings = view.start, view.others, view.error_rows, errors
         weights = now["noise_weight"], facing.now["noise_weight"] * np.float32(noise_precision)
         prior = now["prior_mean"], now["prior_precision"], now["prior_weight"]
         effects = view.contexts.slots, self.owner_start, now["effects"], now["effect_precision"]
         rows = now["rows"], facing.now["rows"]
-        for_rows(draw_rows, view.start, *ratings, *rows, *weights, *prior, *effects, stream, 1.0, self.report, weight=4)
+        for_rows(
+            draw_rows,
+            view.start,
+            *ratings,
+            *rows,
+            *weights,
+            *prior,
+            *effects,
+            stream,
+            *move,
+            self.report,
+            weight=4,
+        )
 
     def draw_noise_weights(self, rng: np.random.Generator) -> None:
         shape = self.noise_shape
@@ -102,7 +117,7 @@ class Side:
         """The variance that each row's uncertainty adds to a score."""
         return self.report[SPREAD]
 
-    def draw_prior_columns(self, block: int, rng: np.random.Generator) -> np.ndarray:
+    def draw_prior_columns(self, block: int, rng: np.random.Generator, move: Move) -> np.ndarray:
         """Redraw the prior of one vector's worth of columns. Gives each row's squared distance from its mean."""
         now, columns = self.now, slice(block * LANES, (block + 1) * LANES)
         free, residuals = self.free[columns], self._residuals[block]
@@ -122,7 +137,15 @@ class Side:
             pull_precision = np.where(free, now["pull_precision"][columns], 1e30).astype(np.float32)
             scales = self.scale, self.scale * weight
             draw_implicit(
-                *self.held, *scales, residuals, pulls, precision, pull_precision, stream, np.empty_like(precision)
+                *self.held,
+                *scales,
+                residuals,
+                pulls,
+                precision,
+                pull_precision,
+                stream,
+                *move,
+                np.empty_like(precision),
             )
             squares = np.einsum("jk,jk->k", pulls, pulls)
             now["pull_precision"][columns] = draw_precision(rng, squares, np.count_nonzero(pulls[:, free.argmax()]))

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from members.kernels.jit import inline
+from members.kernels.jit import Times, inline
 
 f32 = np.float32
 
@@ -31,6 +31,15 @@ def _float_from(_: Any, bits: Any) -> Any:
 def clip(x: Any, low: Any, high: Any) -> Any:
     x = low if x < low else x
     return high if x > high else x
+
+
+@inline
+def first_at_or_after(times: Times, low: int, high: int, moment: int) -> int:
+    """Binary search among the sorted rows `low` to `high`."""
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if times[middle] < moment else (low, middle)
+    return low
 
 
 @inline

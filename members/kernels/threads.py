@@ -17,11 +17,11 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _PARTS_PER_THREAD = 4  # evens out parts that turn out slow
 _SMALLEST_PART = 4096  # waking a thread costs more than fewer units of work
 
-_budget = _CORES
+_budget = CORES
 _this_thread = threading.local()
 
 
@@ -32,7 +32,7 @@ def thread_budget() -> int:
 def set_thread_budget(threads: int) -> None:
     """Takes effect at the next parallel step, even of a fit that is under way."""
     global _budget
-    _budget = max(1, min(threads, _CORES))
+    _budget = max(1, min(threads, CORES))
 
 
 @functools.cache
@@ -55,7 +55,7 @@ def using_threads(threads: int | None = None) -> Iterator[None]:
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(_CORES, thread_name_prefix="kernel")
+    return ThreadPoolExecutor(CORES, thread_name_prefix="kernel")
 
 
 def parallel_map(function: Callable[[T], R], parts: Sequence[T]) -> list[R]:

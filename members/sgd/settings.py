@@ -65,6 +65,14 @@ class SgdSettings(EpochSettings):
         replaced = {f"{role}_{name}" for role in ROLES for name in given}
         return super().override({key: value for key, value in published.items() if key not in replaced}, given)
 
+    def tunable(self) -> dict[str, Any]:
+        """The paper's 13 parameters (section 5.3), and the momentum if there is any."""
+        rates = {f"{role}_learning_rate": self.rate_of(role) for role in ROLES}
+        penalties = {f"{role}_penalty": self.penalty_of(role) for role in ROLES}
+        others = {name: getattr(self, name) for name in ("user_init", "item_init", "offset", "momentum")}
+        unused = {"offset": self.offset == "mean", "momentum": not self.momentum}
+        return rates | penalties | {name: value for name, value in others.items() if not unused.get(name)}
+
     def rate_of(self, role: Role) -> float:
         rate = getattr(self, f"{role}_learning_rate")
         return self.learning_rate if rate is None else rate

@@ -93,7 +93,7 @@ def test_threads_change_nothing(name, monkeypatch):
     with threads.using_threads(1):
         alone = fit(name)
         expected = alone.predict(PROBE.pairs)
-    monkeypatch.setattr(threads, "_CORES", 3)
+    monkeypatch.setattr(threads, "CORES", 3)
     monkeypatch.setattr(threads, "_SMALLEST_PART", 1)
     with threads.using_threads(3):
         shared = fit(name)

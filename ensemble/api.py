@@ -1,0 +1,192 @@
+"""The Python calls. Each imports what it needs when it is called."""
+
+import contextlib
+import logging
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ensemble.data import marker
+from ensemble.data.ratings import Ratings
+from ensemble.data.reading import inspect_ratings
+from ensemble.errors import InputError
+from ensemble.validation import checking, read_options
+
+if TYPE_CHECKING:
+    from ensemble.experiment.schema import Experiment
+    from ensemble.running.results import Run
+    from ensemble.running.tuning import Tuned
+    from ensemble.running.verification import Verification
+    from ensemble.serving.model import Model
+
+ExperimentSource = str | Path | Mapping[str, Any]
+
+_log = logging.getLogger("ensemble")
+
+
+def inspect_source(source: Any, options: Mapping[str, Any]) -> tuple[Ratings, Sequence[Mapping[str, Any]]]:
+    """The ratings, and how each file was understood."""
+    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        from ensemble.data.netflix import is_netflix_folder, read_netflix
+
+        if is_netflix_folder(Path(source)):
+            return read_netflix(Path(source)).ratings, []
+    ratings, files = inspect_ratings(source, read_options(options))
+    generated = isinstance(source, str | os.PathLike) and marker.is_synthetic(Path(source))
+    return replace(ratings, source=marker.SYNTHETIC) if generated else ratings, files
+
+
+def read(source: Any, **options: Any) -> Ratings:
+    """Ratings from a file, a folder, a pandas, Polars or Arrow table, rows, or a SciPy sparse matrix.
+
+    The options, such as `user="customer"` or `unrated=0`, are those of `ensemble inspect`.
+    """
+    ratings = inspect_source(source, options)[0]
+    for note in ratings.notes if ratings is not source else ():
+        _log.warning("%s: %s", ratings.source.name, note)
+    return ratings
+
+
+def train(
+    model: str,
+    ratings: Any,
+    /,
+    *,
+    seed: int = 0,
+    workers: int | None = None,
+    standardise: bool = False,
+    **settings: Any,
+) -> "Model":
+    """One member, such as `"brismf"` or `"BRISMF#800"`, with these settings, on all the ratings and in this process.
+
+    There is no probe, so it runs all its epochs. `standardise` first brings the ratings to a five-star scale.
+    """
+    from ensemble.running.single import train_one
+
+    return train_one(model, settings, lambda: read(ratings), seed, workers, standardise)
+
+
+@contextlib.contextmanager
+def _folder_or_temporary(out: str | Path | None) -> Iterator[Path]:
+    if out is not None:
+        yield Path(out)
+        return
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # mapped files outlive their names
+        yield Path(folder)
+
+
+def fit(
+    ratings: Any,
+    preset: str = "fast",
+    *,
+    split: str = "random",
+    seed: int = 0,
+    unrated: Any = None,
+    titles: Any = None,
+    out: str | Path | None = None,
+    workers: int | None = None,
+    memory: float | None = None,
+    address: str | None = None,
+    progress: bool = False,
+) -> "Model":
+    """A blend that needs no tuning, from whatever `read` takes. The presets are `fast`, `paper` and `best`.
+
+    `split="latest"` tunes it for predicting the future. `unrated` holds pairs that exist without a rating, such as
+    purchases. With `out`, the run is kept in that folder and can resume there. `workers` caps the cores, and `memory`
+    the GiB; `address` names a Ray cluster.
+    """
+    from ensemble.running.fitting import FitRequest, run_fit
+
+    request = FitRequest(ratings, {}, unrated, titles, preset, split, seed)
+    with _folder_or_temporary(out) as folder:
+        run = run_fit(request, folder, workers, address, memory, progress)
+        for failure in run.results["failures"]:
+            _log.warning("The blend is without %r: %s", failure["name"], failure["reason"])
+        return run.model
+
+
+def _experiment_from(source: ExperimentSource) -> tuple["Experiment", str]:
+    """The experiment, and a name for its folder."""
+    from ensemble.experiment.files import load_experiment, parse_experiment
+
+    if isinstance(source, Mapping):
+        return parse_experiment(source, Path.cwd()), "experiment"
+    return load_experiment(Path(source)), Path(source).stem
+
+
+def run(
+    experiment: ExperimentSource,
+    out: str | Path | None = None,
+    *,
+    workers: int | None = None,
+    memory: float | None = None,
+    address: str | None = None,
+    progress: bool = False,
+) -> "Run":
+    """Run an experiment, given as a file or as a dict of its keys, into `out`: by default `runs/<the file's name>`."""
+    from ensemble.running.progress import Progress
+    from ensemble.running.resources import Resources
+    from ensemble.running.runner import run_experiment
+
+    checked, name = _experiment_from(experiment)
+    with Resources(workers, address, memory) as resources, Progress(progress) as shown:
+        return run_experiment(checked, Path("runs", name) if out is None else Path(out), resources, shown)
+
+
+def tune(
+    experiment: ExperimentSource,
+    out: str | Path | None = None,
+    *,
+    members: Sequence[str] | None = None,
+    blend: str | None = None,
+    steps: int | None = None,
+    workers: int | None = None,
+    memory: float | None = None,
+    address: str | None = None,
+    progress: bool = False,
+) -> "Tuned":
+    """Search for better settings on the probe, and write the experiment with them to the new file `out`.
+
+    It lowers each member's own RMSE or, given `blend`, that blend's. Finished trials stay in `runs/<name>-tuning`.
+    """
+    from ensemble.experiment.files import experiment_text
+    from ensemble.experiment.schema import Experiment
+    from ensemble.running.progress import Progress
+    from ensemble.running.resources import Resources
+    from ensemble.running.tuning import tune_experiment
+    from ensemble.storage import write_text
+
+    checked, name = _experiment_from(experiment)
+    path = Path(out or f"{name}-tuned.yaml")
+    if path.exists():
+        raise InputError(f"{path} exists; remove it, or name another file")
+    given = {
+        key: value for key, value in (("members", members), ("blend", blend), ("steps", steps)) if value is not None
+    }
+    with checking(Experiment):
+        checked = checked.changed(tune=(checked.tune.model_dump() if checked.tune else {}) | given)
+    with Resources(workers, address, memory) as resources, Progress(progress) as shown:
+        tuned = tune_experiment(checked, Path("runs", f"{name}-tuning"), resources, shown)
+    write_text(path, experiment_text(tuned.experiment, path.parent))
+    tuned.path = path
+    return tuned
+
+
+def verify(
+    folder: str | Path,
+    *,
+    workers: int | None = None,
+    memory: float | None = None,
+    address: str | None = None,
+    progress: bool = False,
+) -> "Verification":
+    """Repeat the run in `folder` from its record. The answer's `same` says whether the predictions are."""
+    from ensemble.running.progress import Progress
+    from ensemble.running.resources import Resources
+    from ensemble.running.verification import verify_run
+
+    with Resources(workers, address, memory) as resources, Progress(progress) as shown:
+        return verify_run(Path(folder), resources, shown)

@@ -1,0 +1,64 @@
+"""The commands for experiments and their run folders."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ensemble.cli.options import Address, Memory, Workers
+from ensemble.cli.output import print_run, print_table
+from ensemble.text import printable
+
+ExperimentPath = Annotated[Path, typer.Argument(help="A YAML file, or a shipped one's name, such as quickstart.")]
+
+
+def run(
+    experiment: ExperimentPath,
+    out: Annotated[Path | None, typer.Option(help="The run folder.  [default: runs/<the file's name>]")] = None,
+    workers: Workers = None,
+    memory: Memory = None,
+    address: Address = None,
+) -> None:
+    """Run an experiment, or finish an interrupted one."""
+    from ensemble import api
+
+    print_run(api.run(experiment, out, workers=workers, memory=memory, address=address, progress=True))
+
+
+def tune(
+    experiment: ExperimentPath,
+    out: Annotated[Path | None, typer.Option(help="The new file.  [default: <the file's name>-tuned.yaml]")] = None,
+    member: Annotated[list[str] | None, typer.Option(help="Whose settings; may be repeated.  [default: all]")] = None,
+    blend: Annotated[str | None, typer.Option(help="Lower this blend's RMSE, not the member's own.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Per member.  [default: 30]")] = None,
+    workers: Workers = None,
+    memory: Memory = None,
+    address: Address = None,
+) -> None:
+    """Search for better settings, on the probe."""
+    from ensemble import api
+
+    resources = {"workers": workers, "memory": memory, "address": address}
+    tuned = api.tune(experiment, out, members=member or None, blend=blend, steps=steps, progress=True, **resources)  # type: ignore[arg-type]
+    rows = [
+        (name, *(None if e is None else float(e) for e in errors))
+        for name, errors in tuned.rmse_before_and_after.items()
+    ]
+    print_table(("member", "probe RMSE before", "after"), rows)
+    print(printable(f"The tuned experiment is {tuned.path}"), file=sys.stderr)
+
+
+def verify(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    workers: Workers = None,
+    memory: Memory = None,
+    address: Address = None,
+) -> None:
+    """Repeat a run, and compare the predictions."""
+    from ensemble import api
+
+    verification = api.verify(folder, workers=workers, memory=memory, address=address, progress=True)
+    print("\n".join(map(printable, verification.lines())))
+    if not verification.same:
+        raise typer.Exit(1)

@@ -1,0 +1,75 @@
+"""The commands that start from ratings, or make them."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ensemble.cli.options import Address, Memory, Titles, Workers, with_read_options
+from ensemble.cli.output import print_run
+
+RatingsPath = Annotated[Path, typer.Argument(metavar="RATINGS", help="A file or folder of ratings; - for stdin.")]
+
+
+@with_read_options()
+def inspect(
+    ratings: RatingsPath,
+    as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Show how a file of ratings is understood."""
+    from ensemble.api import inspect_source
+    from ensemble.data.summary import summarise, summary_text
+
+    summary = summarise(*inspect_source(ratings, options))
+    print(json.dumps(summary, indent=1) if as_json else summary_text(summary))
+
+
+@with_read_options()
+def fit(
+    ratings: RatingsPath,
+    out: Annotated[Path, typer.Option(help="The folder for the model.")],
+    preset: Annotated[Literal["fast", "paper", "best"], typer.Option(case_sensitive=False)] = "fast",
+    split: Annotated[
+        Literal["random", "latest"], typer.Option(help="latest tunes for predicting the future.")
+    ] = "random",
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    titles: Titles = None,
+    unrated_pairs: Annotated[Path | None, typer.Option(help="Pairs without a rating, such as purchases.")] = None,
+    workers: Workers = None,
+    memory: Memory = None,
+    address: Address = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Train a model on ratings, with no tuning needed."""
+    from ensemble.running.fitting import FitRequest, run_fit
+
+    request = FitRequest(ratings, options, unrated_pairs, titles, preset, split, seed)
+    print_run(run_fit(request, out, workers, address, memory, progress=True))
+
+
+def generate(
+    out: Annotated[Path, typer.Option(help="A .csv file, or a folder for the Netflix Prize's files.")] = Path(
+        "synthetic"
+    ),
+    ratings: Annotated[int, typer.Option(help="How many; Netflix has 100480507.")] = 1_000_000,
+    users: Annotated[int | None, typer.Option(help="[default: to suit the ratings]")] = None,
+    items: Annotated[int | None, typer.Option(help="[default: to suit the ratings]")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    layout: Annotated[
+        Literal["combined", "per-movie"], typer.Option(help="Of a folder's training files.")
+    ] = "combined",
+) -> None:
+    """Write synthetic ratings shaped like Netflix's."""
+    from ensemble.data import netflix, synthetic
+
+    dataset = synthetic.generate(ratings, seed, users, items)
+    if out.suffix.lower() == ".csv":
+        netflix.write_csv(dataset, out)
+    else:
+        netflix.write_netflix(dataset, out, layout)
+    print(f"Wrote {len(dataset.ratings):,} synthetic ratings to {out}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""What an experiment is: its file, its keys, its targets, and the presets that write one."""

@@ -1,0 +1,2 @@
+def write_report(runs, path):
+    path.write_text("")

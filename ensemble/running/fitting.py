@@ -1,0 +1,63 @@
+"""`fit`: an experiment made of ratings and a preset."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ensemble.api import read
+from ensemble.data.dataset import Dataset
+from ensemble.data.reading import read_queries, read_titles
+from ensemble.experiment.schema import Experiment
+from ensemble.running.inputs import with_unrated
+from ensemble.running.progress import Progress
+from ensemble.running.resources import Resources
+from ensemble.running.results import Run
+from ensemble.running.runner import load_data, run_experiment
+from ensemble.validation import checking
+
+_RAY_REPAID_AT = 20  # seconds; members use every core by themselves, so Ray has little to add to a short fit
+
+
+class FitRequest(NamedTuple):
+    ratings: Any
+    options: Mapping[str, Any]
+    unrated: Any
+    titles: Any
+    preset: str
+    split: str
+    seed: int
+
+
+def run_fit(
+    request: FitRequest, out: Path, workers: int | None, address: str | None, memory: float | None, progress: bool
+) -> Run:
+    def from_objects(_: Experiment) -> Dataset:
+        titles = {} if request.titles is None else read_titles(request.titles)
+        ratings = read(request.ratings, **request.options)
+        return Dataset(
+            ratings if request.unrated is None else with_unrated(ratings, read_queries(request.unrated)), titles=titles
+        )
+
+    def from_files(experiment: Experiment) -> Dataset:
+        """Netflix's folder comes with a probe and qualifying pairs, but a fit makes its own split of all the rows."""
+        dataset = load_data(experiment)
+        return Dataset(dataset.ratings, titles=dataset.titles)
+
+    sources = {key: source for key in ("ratings", "unrated", "titles") if (source := getattr(request, key)) is not None}
+    content = {
+        "title": f"The {request.preset} preset",
+        "preset": request.preset,
+        "split": {"kind": request.split},
+        "seed": request.seed,
+    }
+    paths = [Path(source) for source in sources.values() if isinstance(source, str | os.PathLike)]
+    if len(paths) == len(sources) and all(path.is_file() or path.is_dir() for path in paths):
+        content["data"] = {key: str(path.resolve()) for key, path in zip(sources, paths, strict=True)} | {
+            "options": request.options
+        }
+    with checking(Experiment):
+        experiment = Experiment.model_validate(content)
+    with Resources(workers, address, memory, _RAY_REPAID_AT) as resources, Progress(progress) as shown:
+        load = from_files if experiment.data else from_objects
+        return run_experiment(experiment, out, resources, shown, load=load, report=False, keep_fits=False)

@@ -1,0 +1,135 @@
+"""A run as a graph of jobs, each with a key that says whether its stored result still holds."""
+
+import functools
+import inspect
+import logging
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import xxhash
+
+import blend
+import members
+from blend.predictor import Columns
+from ensemble.errors import EnsembleError
+from ensemble.experiment.plan import PlannedMember
+from ensemble.running import task
+from ensemble.running.stages import StoredStage
+from ensemble.running.task import CHECKPOINT, MEMBER, Task
+from ensemble.serving.arrays import StoredMember
+from ensemble.storage import MANIFEST, digest, read_bundle, remove_bundle
+from members.contract import Cost, Member
+from members.layout import State
+
+
+@functools.cache
+def _hash_of_sources(*roots: Path) -> str:
+    paths = sorted(path for root in roots for path in ([root] if root.is_file() else root.rglob("*.py")))
+    return xxhash.xxh3_128_hexdigest(b"".join(path.read_bytes() for path in paths))
+
+
+def code_version(member_class: type[Member] | None = None) -> str:
+    """Changes with any code that could change a member's columns, a user's own package included."""
+    roots = [Path(members.__file__).parent, Path(blend.__file__).parent, Path(task.__file__)]
+    if member_class and not member_class.__module__.startswith("members."):
+        source = Path(inspect.getfile(sys.modules[member_class.__module__.partition(".")[0]]))
+        roots.append(source.parent if source.name == "__init__.py" else Path(inspect.getfile(member_class)))
+    return digest(_hash_of_sources(*roots), numba.__version__, np.__version__)
+
+
+@dataclass(eq=False)
+class Job:
+    """One member on one stage."""
+
+    member: PlannedMember
+    stage: StoredStage
+    cache: Path
+    needs: Sequence["Job"] = ()  # the members that it builds on, at this stage
+    chooser: "Job | None" = None  # the same member at the first stage, which settles its epochs and alphas
+    keeps_state: bool = True
+    about: Mapping[str, Any] | None = field(default=None, init=False)  # once it is done
+    failure: str | None = field(default=None, init=False)
+
+    @property
+    def waits_for(self) -> list["Job"]:
+        return [*self.needs, *([self.chooser] if self.chooser else [])]
+
+    @functools.cached_property
+    def key(self) -> str:
+        member = self.member
+        sees_unrated = member.entry.member_class.uses_unrated or "q" in member.corrections
+        return digest(
+            [self.stage.key, sees_unrated and self.stage.unrated_key, code_version(member.entry.member_class)],
+            [member.name, member.entry.name, member.settings.model_dump(mode="json"), list(member.corrections.items())],
+            [member.seed, member.residual_of, member.factors_of, self.keeps_state, [job.key for job in self.waits_for]],
+        )
+
+    @functools.cached_property
+    def cost(self) -> Cost:
+        member, shape = self.member, self.stage.shape
+        memory, seconds = member.entry.member_class.cost(member.settings, shape)
+        memory += 8 * shape.ratings if member.residual_of else 0
+        return Cost(memory + sum(job.cost.bytes for job in self.needs) / 2, seconds)
+
+    def folder(self, kind: str) -> Path:
+        return self.cache / f"{kind}-{self.key}"
+
+    def reuse(self) -> bool:
+        """Take up the stored result, if there is one and it is whole."""
+        self.about = (self._stored(MEMBER) or (None,))[0]
+        return self.about is not None
+
+    def _stored(self, kind: str) -> tuple[dict[str, Any], State] | None:
+        if not (self.folder(kind) / MANIFEST).exists():
+            return None
+        try:
+            return read_bundle(self.folder(kind), kind)
+        except EnsembleError as error:
+            logging.getLogger("ensemble").warning("%s, so %s is trained again", error, self.member.name)
+            remove_bundle(self.folder(kind))
+            return None
+
+    def stored_member(self) -> StoredMember:
+        return StoredMember(*read_bundle(self.folder(MEMBER), MEMBER, verify=False, prefix="state."))
+
+    def columns(self, part: str, dated: bool) -> Columns:
+        def read(mode: str) -> Columns:
+            return read_bundle(self.folder(MEMBER), MEMBER, verify=False, prefix=f"{part}.{mode}.").arrays
+
+        return (None if dated else read("undated")) or read("dated")
+
+    def all_needs(self) -> list["Job"]:
+        return list(dict.fromkeys(job for need in self.needs for job in [*need.all_needs(), need]))
+
+    def task(self, checkpoint_seconds: float) -> Task:
+        member, settled = self.member, self.chooser and self.chooser.about
+        return Task(
+            name=member.name,
+            model=member.entry.name,
+            settings=settled["settings"] if settled else member.settings.model_dump(mode="json"),
+            corrections=dict(settled["corrections"]) if settled else member.corrections,
+            seed=member.seed,
+            residual_of=member.residual_of,
+            factors_of=member.factors_of,
+            needed=[job.stored_member() for job in self.all_needs()],
+            checkpoint=(self._stored(CHECKPOINT) or (None, None))[1],
+            checkpoint_seconds=checkpoint_seconds,
+            keeps_state=self.keeps_state,
+        )
+
+
+def make_jobs(
+    planned: Mapping[str, PlannedMember], stages: Sequence[StoredStage], cache: Path
+) -> dict[str, dict[str, Job]]:
+    """By stage and member, each after those that it waits for."""
+    jobs: dict[str, dict[str, Job]] = {}
+    for stage in stages:
+        first, own = jobs.get(stages[0].name, {}), jobs.setdefault(stage.name, {})
+        for name, member in planned.items():
+            own[name] = Job(member, stage, cache, [own[need] for need in member.needs], first.get(name))
+    return jobs

@@ -1,0 +1,191 @@
+"""One member's fit on one stage. It runs in an actor or in this process, and speaks only through events."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Event as Flag
+from threading import Thread
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+from blend.predictor import Corrections, Predictor, residuals_of
+from ensemble.errors import EnsembleError
+from ensemble.running.stages import Stage
+from ensemble.serving.arrays import StoredMember, restore_predictors
+from ensemble.storage import chunks_of, prefixed
+from members.contract import DivergedError, Observer, Training, UnsuitableDataError
+from members.data import Probe
+from members.kernels.threads import using_threads
+from members.layout import State
+from members.registry import find_member
+
+CHECKPOINT, MEMBER = "checkpoint", "member"  # the kinds of bundle that a task sends
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    model: str
+    settings: dict[str, Any]
+    corrections: Corrections
+    seed: int
+    residual_of: str | None
+    factors_of: str | None
+    needed: list[StoredMember]  # those two and what they need, fitted on the same stage
+    checkpoint: State | None
+    checkpoint_seconds: float
+    keeps_state: bool
+
+
+class EpochDone(NamedTuple):
+    epoch: int
+    planned: int
+    probe_rmse: float | None
+
+
+class ArrayBegins(NamedTuple):
+    kind: str
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+
+
+class Chunk(NamedTuple):
+    kind: str
+    data: np.ndarray
+
+
+class BundleEnds(NamedTuple):
+    kind: str
+    about: dict[str, Any]
+
+
+class Failed(NamedTuple):
+    reason: str
+    retry: bool = False  # whether the fault was the worker's rather than the member's
+
+
+Event = EpochDone | ArrayBegins | Chunk | BundleEnds | Failed
+Emit = Callable[[Event], None]
+
+
+def ends_task(event: Event) -> bool:
+    return isinstance(event, Failed) or (isinstance(event, BundleEnds) and event.kind == MEMBER)
+
+
+def _send(emit: Emit, kind: str, about: dict[str, Any], arrays: State) -> None:
+    """In chunks, so that a member of several GiB is never in memory twice."""
+    for name, array in arrays.items():
+        emit(ArrayBegins(kind, name, array.dtype.str, array.shape))
+        for chunk in chunks_of(array):
+            emit(Chunk(kind, chunk))
+    emit(BundleEnds(kind, about))
+
+
+class _Reporter(Observer):
+    def __init__(self, task: Task, emit: Emit) -> None:
+        self.task, self.emit = task, emit
+        self.curve: list[tuple[int, float]] = []
+        self.started = self.checkpointed = time.perf_counter()
+        self.earlier_seconds = float(task.checkpoint["seconds"][0]) if task.checkpoint else 0.0
+
+    def seconds(self) -> float:
+        return self.earlier_seconds + time.perf_counter() - self.started
+
+    def epoch_done(self, epoch: int, planned: int, probe_rmse: float | None) -> None:
+        self.curve += [] if probe_rmse is None else [(epoch, probe_rmse)]
+        self.emit(EpochDone(epoch, planned, probe_rmse))
+
+    def wants_checkpoint(self) -> bool:
+        return time.perf_counter() - self.checkpointed >= self.task.checkpoint_seconds
+
+    def keep_checkpoint(self, arrays: State) -> None:
+        _send(self.emit, CHECKPOINT, {}, arrays | {"seconds": np.array([self.seconds()])})
+        self.checkpointed = time.perf_counter()
+
+    def last_checkpoint(self) -> State | None:
+        return self.task.checkpoint
+
+
+@contextmanager
+def _watching_memory() -> Iterator[Callable[[], int]]:
+    """Gives a function for the most that the process's private memory has grown by."""
+    process, stop = psutil.Process(), Flag()
+
+    def private() -> int:
+        memory = process.memory_info()
+        return int(memory.rss - getattr(memory, "shared", 0))
+
+    before = peak = private()
+
+    def watch() -> None:
+        nonlocal peak
+        while not stop.wait(0.05):
+            peak = max(peak, private())
+
+    Thread(target=watch, daemon=True).start()
+    try:
+        yield lambda: max(peak, private()) - before
+    finally:
+        stop.set()
+
+
+def _fit(task: Task, stage: Stage, observer: Observer) -> Predictor:
+    others = restore_predictors(task.needed, stage.ratings, stage.unrated)
+    base, lender = (others[name] if name else None for name in (task.residual_of, task.factors_of))
+    ratings, probe = stage.ratings, stage.probe
+    if base:
+        ratings = residuals_of(ratings, base.predict)
+        probe = probe and Probe(probe.pairs, probe.values - base.predict(probe.pairs))
+    member_class = find_member(task.model).member_class
+    settings = member_class.settings_class.model_validate(task.settings)
+    unrated = stage.known_pairs() if member_class.uses_unrated else stage.unrated
+    member = member_class.fit(settings, Training(ratings, unrated, probe, task.seed, stage.forecasting, observer))
+    predictor = Predictor(task.name, task.model, member, stage.ratings, stage.unrated, task.corrections, base, lender)
+    return predictor.with_alphas_chosen(stage.probe) if stage.probe else predictor
+
+
+def _columns(predictor: Predictor, stage: Stage) -> State:
+    """Named `<part>.<dated or undated>.<column>`. Undated ones are left out where times change nothing."""
+    columns: State = {}
+    for part, pairs in stage.queries.items():
+        columns |= prefixed(f"{part}.dated.", predictor.columns(pairs))
+        if pairs.dated and predictor.uses_times:
+            columns |= prefixed(f"{part}.undated.", predictor.columns(pairs.undated()))
+    if not all(np.isfinite(column).all() for column in columns.values()):
+        raise DivergedError("its predictions are not all finite; lower its learning rate or raise its penalty")
+    return columns
+
+
+def perform(task: Task, stage: Stage, emit: Emit) -> None:
+    """Ends with a member's bundle or with `Failed`. Errors that `emit` raises are not the member's, and pass."""
+    reporter = _Reporter(task, emit)
+    try:
+        with using_threads(), _watching_memory() as memory, np.errstate(all="ignore"):
+            predictor = _fit(task, stage, reporter)
+            fit_seconds = reporter.seconds()
+            columns = _columns(predictor, stage)
+            stored = StoredMember.of(predictor)
+            about = {
+                **stored.about,
+                "fit_seconds": fit_seconds,
+                "seconds": reporter.seconds(),
+                "memory_bytes": memory(),
+                "curve": reporter.curve,
+                "predicts_with_times": predictor.predicts_with_times,
+                "uses_times": predictor.uses_times,
+            }
+    except DivergedError as error:
+        return emit(Failed(f"it diverged: {error}"))
+    except UnsuitableDataError as error:
+        return emit(Failed(str(error)))
+    except MemoryError:
+        return emit(Failed("it ran out of memory; give it fewer factors, or run with fewer workers"))
+    except EnsembleError:
+        raise
+    except Exception as error:  # a user's own member may raise anything
+        return emit(Failed(f"{type(error).__name__}: {error}"))
+    _send(emit, MEMBER, about, columns | (prefixed("state.", stored.state) if task.keeps_state else {}))

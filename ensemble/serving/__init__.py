@@ -1,0 +1,1 @@
+"""A fitted model, with ids: predictions, recommendations, new users and explanations."""
