@@ -36,7 +36,7 @@ def chosen_column(table: Table, role: str, choice: str | int) -> int:
 
 
 def _ignores_times(options: ReadOptions) -> bool:
-    return str(options.time).lower() == "none" and options.time is not None
+    return isinstance(options.time, str) and options.time.lower() == "none"
 
 
 def _named_columns(table: Table, options: ReadOptions, roles: tuple[str, ...], needed: tuple[str, ...]) -> Layout:
@@ -155,5 +155,7 @@ def title_layout(table: Table, options: ReadOptions) -> Layout:
     plain_names = [plain_name(name) for name in table.header or []]
     if "item" not in layout and "id" in plain_names:
         layout["item"] = plain_names.index("id")
+    if table.header and "title" not in layout and options.item is None and layout:
+        raise _unclear(table, "title", "no column has a usual name for the title")
     _fill_by_position(table, layout, ("item", "title"))
     return layout

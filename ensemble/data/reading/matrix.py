@@ -8,7 +8,7 @@ import numpy as np
 
 from ensemble.data.reading.cells.numbers import RatingReader, as_number, is_missing
 from ensemble.data.reading.layout import chosen_column
-from ensemble.data.reading.names import roles_named
+from ensemble.data.reading.names import is_corner, plain_name, roles_named
 from ensemble.data.reading.options import ReadOptions, option
 from ensemble.data.reading.table import Column, Table
 from ensemble.errors import InputError
@@ -24,7 +24,7 @@ def _counted_marker(table: Table) -> float | None:
         return None
     cells = np.array([list(map(as_number, table.sample(column))) for column in range(table.width)], np.float64)
     for marker in _USUAL_MARKERS:
-        if (cells[1:] == marker).any() and np.array_equal(cells[0], (cells[1:] != marker).sum(axis=0)):
+        if (cells[1:] == marker).any() and np.mean(cells[0] == (cells[1:] != marker).sum(axis=0)) > 0.9:
             return marker
     return None
 
@@ -33,13 +33,33 @@ def _has_matrix_header(table: Table) -> bool:
     """Whether the header is a corner cell and then items' ids, above one row for each user."""
     if not table.header or table.width < 3 or {"item", "rating"} & roles_named(table.header[1:]):
         return False
-    if table.header[0] and "user" not in roles_named(table.header[0].replace("\\", "/").split("/")):
+    if not is_corner(table.header[0]):
         return False
     users = table.sample(0)
-    cells = [value for column in range(1, min(table.width, _JUDGED_COLUMNS)) for value in table.sample(column)]
-    is_wide = table.width > 5 or any(map(is_missing, cells)) or all(map(as_number, table.header[1:]))
-    is_numeric = all(is_missing(value) or as_number(value) is not None for value in cells)
-    return is_wide and is_numeric and len(set(users)) == len(users)
+    columns = [table.sample(column) for column in range(1, min(table.width, _JUDGED_COLUMNS))]
+    values = {value for column in columns for value in column if not is_missing(value)}
+    # A narrow table may as well be a rating on each row, under unusual names.
+    has_gaps = sum(any(map(is_missing, column)) for column in columns) > 1
+    is_numbered = all(as_number(name) is not None for name in table.header[1:])
+    is_matrix_shaped = (table.width > 5 or has_gaps or is_numbered) and len(set(users)) == len(users)
+    return is_matrix_shaped and all(_may_be_rating(as_number(value)) for value in values)
+
+
+def _may_be_rating(number: float | None) -> bool:
+    return number is not None and (abs(number) <= 100 or number in _USUAL_MARKERS)
+
+
+def _starts_with_ids(table: Table) -> bool:
+    """Whether the first column is headed like ids, holds words, or holds whole numbers that no ratings would be."""
+    if table.header and (plain_name(table.header[0]) in ("id", "name") or is_corner(table.header[0])):
+        return True
+    first = table.sample(0)
+    if any(not is_missing(value) and as_number(value) is None for value in first):
+        return True
+    whole = [number for number in map(as_number, first) if number is not None and number.is_integer()]
+    if len(set(whole)) < len(first):
+        return False
+    return len(whole) >= 50 or (len(whole) >= 6 and whole == sorted(whole)) or not all(map(_may_be_rating, whole))
 
 
 def _check_unmarked(table: Table, columns: range) -> None:
@@ -71,13 +91,9 @@ class MatrixLayout:
         if not options.matrix and not _has_matrix_header(table):
             return None
         if options.user is not None:
-            user = chosen_column(table, "user", options.user)
+            user: int | None = chosen_column(table, "user", options.user)
         else:
-            is_labelled = any(not is_missing(value) and as_number(value) is None for value in table.sample(0))
-            has_corner = table.header and (not table.header[0] or roles_named(table.header[:1]))
-            first = table.sample(0)
-            all_differ = len(set(first)) == len(first) and not any(map(is_missing, first))
-            user = 0 if is_labelled or has_corner or (table.header and all_differ) else None
+            user = 0 if table.width and _starts_with_ids(table) else None
         items = range(0 if user is None else user + 1, table.width)
         if options.missing is None:
             _check_unmarked(table, items)

@@ -63,3 +63,8 @@ def name_rank(name: str, role: str) -> int | None:
 
 def roles_named(names: list[str]) -> set[str]:
     return {role for role in _RANKS for name in names if name_rank(name, role) is not None}
+
+
+def is_corner(name: str) -> bool:
+    """Whether a name suits a matrix's top left cell, such as none at all, `user` or `user/movie`."""
+    return name.strip() in ("", "Unnamed: 0") or "user" in roles_named(re.split(r"[/\\]", name))

@@ -13,7 +13,9 @@ class ReadOptions(BaseModel):
     rating: str | int | None = Field(default=None, description="The ratings' column.")
     time: str | int | None = Field(default=None, description="The times' column, or 'none' to ignore dates.")
     title: str | int | None = Field(default=None, description="The titles' column, in a file of titles.")
-    separator: str | None = Field(default=None, min_length=1, description="Such as ';', '::', 'tab' or 'space'.")
+    separator: str | None = Field(
+        default=None, pattern=r'^[^"\r\n]+$', description="Such as ';', '::', 'tab' or 'space'."
+    )
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
     date_format: str | None = Field(
         default=None, description="dmy, mdy, ymd, epoch, spreadsheet, or a pattern such as '%d.%m.%Y %H:%M'."

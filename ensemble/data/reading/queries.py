@@ -53,7 +53,7 @@ def id_column(ids: Any, name: str = "ids") -> tuple[Vocabulary, Ints]:
 def queries_from_columns(users: Any, items: Any, times: Any = None) -> Queries:
     """Queries from columns of any library. A single user, item or time goes with every entry of the others."""
     (user_ids, user_positions), (item_ids, item_positions) = id_column(users, "users"), id_column(items, "items")
-    arrays = {"users": user_positions, "items": item_positions}
+    arrays: dict[str, np.ndarray] = {"users": user_positions, "items": item_positions}
     if times is not None:
         reader = TimeReader()
         reader.read(_column(times, "times"))

@@ -16,6 +16,7 @@ from ensemble.data.reading.pairs import PairReader, joined
 from ensemble.data.reading.sources import open_tables
 from ensemble.data.reading.table import Table, counted
 from ensemble.errors import InputError
+from members.data import DAY
 from members.kernels.jit import Floats
 
 Understanding = dict[str, Any]  # how one file was read, in JSON's types
@@ -99,7 +100,12 @@ def inspect_ratings(source: Any, options: ReadOptions = DEFAULTS) -> tuple[Ratin
         files = [collector.read(table) for table in tables]
     name = PurePath(files[0]["name"]).name + (f" and {len(files) - 1} more" if len(files) > 1 else "")
     origin = Source(name) if "format" in files[0] else Source()
-    ratings = resolved(collector.rows(), options.unrated, origin, collector.notes)
+    rows = collector.rows()
+    if rows.pairs.dated and rows.pairs.times.max() < 365 * DAY:
+        collector.notes.append(
+            f"Read as seconds, the times all fall in 1970. If that is wrong, give {option('date_format')}"
+        )
+    ratings = resolved(rows, options.unrated, origin, collector.notes)
     if not len(ratings):
         cause = f": every value is that of {option('unrated')}" if len(ratings.unrated) else ""
         raise InputError(f"{files[0]['name']} holds no ratings{cause}")

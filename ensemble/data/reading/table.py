@@ -32,8 +32,12 @@ def as_list(cells: Cells) -> list[Any]:
 
 
 def arrow_to_numpy(array: Any) -> np.ndarray:
-    """A view of Arrow numbers without nulls. Arrow's own `to_numpy` would import pandas."""
-    return np.from_dlpack(array)
+    """Arrow numbers, with NaN for nulls. Arrow's own `to_numpy` and `fill_null` would import pandas."""
+    if not array.null_count:
+        return np.from_dlpack(array)
+    numbers = np.full(len(array), np.nan)
+    numbers[np.from_dlpack(array.is_valid().cast("uint8")).view(bool)] = np.from_dlpack(array.drop_null())
+    return numbers
 
 
 class CellError(InputError):

@@ -4,12 +4,13 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from ensemble.data.reading.cells.distinct import is_blank
+import numpy as np
+
+from ensemble.data.reading.cells.distinct import convert_each, distinct, is_blank
 from ensemble.data.reading.cells.ids import BLANK, IdReader
 from ensemble.data.reading.layout import title_layout
 from ensemble.data.reading.options import DEFAULTS, ReadOptions
 from ensemble.data.reading.sources import open_tables
-from ensemble.data.reading.table import as_list
 from ensemble.data.vocabulary import id_text
 from ensemble.errors import InputError
 
@@ -19,22 +20,25 @@ def read_titles(source: Any, options: ReadOptions = DEFAULTS) -> dict[str, str]:
     is_series = hasattr(source, "iloc") and not hasattr(source, "columns")
     if is_series or (isinstance(source, Mapping) and not any(map(_is_column, source.values()))):
         source = {"item": list(source.keys()), "title": [title for _, title in source.items()]}
-    reader, titles = IdReader(), {}
+    reader = IdReader()
+    titles: dict[int, str] = {}
     with open_tables(source, options, "titles") as tables:
         for table in tables:
-            if not table.width:
-                raise InputError(f"{table.name} is empty")
-            layout = title_layout(table, options)
-            for items, texts in table.batches([layout["item"], layout["title"]]):
-                positions = reader.read(items).tolist()
-                for row, (position, text) in enumerate(zip(positions, as_list(texts.cells), strict=True)):
-                    if is_blank(text):
-                        continue
-                    if position == BLANK:
-                        raise texts.error(row, "is a title without an item")
-                    titles[position] = unicodedata.normalize("NFC", id_text(text))  # a sheet holds 1984 as 1984.0
+            layout = title_layout(table, options) if table.width else {}
+            for items, texts in table.batches([layout["item"], layout["title"]]) if layout else ():
+                positions, (values, codes) = reader.read(items), distinct(texts)
+                cleaned = np.array(convert_each(texts, values, codes, _clean_title), object)[codes]
+                given = cleaned != ""
+                texts.refuse(given & (positions == BLANK), "is a title without an item")
+                titles.update(zip(positions[given].tolist(), cleaned[given], strict=True))
+            if table.form and not titles:
+                raise InputError(f"{table.name} holds no titles")
     ids = reader.vocabulary().ids
     return {ids[position]: title for position, title in titles.items()}
+
+
+def _clean_title(value: Any) -> str:
+    return "" if is_blank(value) else unicodedata.normalize("NFC", id_text(value))  # a sheet holds 1984 as 1984.0
 
 
 def _is_column(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """The usual spellings of one date."""
 
+import contextlib
 import functools
 import re
 from datetime import UTC, date, datetime
@@ -11,6 +12,7 @@ ORDERS = ("dmy", "mdy", "ymd")  # of the day, month and year in a date such as 0
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:length]: month for month, name in enumerate(_NAMES.split(), 1) for length in (3, 4, 9)}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_OPEN = re.compile(r"(?<![\d:])\d\d?[-/., ]+\d\d?[-/., ]+\d")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? *")
 _CLOCK = re.compile(
     r"(?:t| at |[ ,]+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*(?:([ap])\.?m\.?)?"
@@ -38,7 +40,7 @@ def _parse_day(text: str, order: str) -> float:
         order = "mdy"
     elif len(parts[0]) == 4:
         order = "ymd"
-    elif parts[1].isalpha() and (order != "ymd" or len(parts[2]) == 4):
+    elif parts[1].isalpha():
         order = "dmy"
     year, month, day = (parts[order.index(letter)] for letter in "ymd")
     if len(year) not in (2, 4) or len(day) > 2 or len(month) > 9:
@@ -49,6 +51,9 @@ def _parse_day(text: str, order: str) -> float:
 
 def parse_date(text: str, order: str) -> float:
     """Seconds since 1970, or a ValueError. `order` counts only where the spelling leaves it open."""
+    if _ISO.match(text):
+        with contextlib.suppress(ValueError):
+            return seconds_of(datetime.fromisoformat(text))
     text = text.strip().lower()
     clock = _CLOCK.search(text)
     if not clock:
@@ -62,5 +67,5 @@ def parse_date(text: str, order: str) -> float:
     return day + (hours * 60 + int(minute) - offset) * 60 + int(second)
 
 
-def is_iso(text: str) -> bool:
-    return bool(_ISO.match(text))
+def depends_on_order(value: object) -> bool:
+    return isinstance(value, str) and not _ISO.match(value) and bool(_OPEN.search(value))

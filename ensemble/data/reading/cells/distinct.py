@@ -63,14 +63,16 @@ def distinct(column: Column) -> tuple[list[Any], Ints]:
     return list(code_of), np.fromiter(map(code_of.__getitem__, cells), np.int32, len(cells))
 
 
-def convert_each(column: Column, values: list[Any], codes: Ints, convert: Callable[[Any], T]) -> list[T]:
-    """Convert distinct values. A ValueError says what is wrong with one, and is reported at its first row."""
-    converted: list[T] = []
+def convert_each(
+    column: Column, values: list[Any], codes: Ints, convert: Callable[[Any], T], only: list[int] | None = None
+) -> list[T]:
+    """Convert distinct values, or those with `only` these codes. A ValueError is reported at the value's first row."""
+    converted = []
     try:
-        for value in values:
-            converted.append(convert(value))
+        for code in range(len(values)) if only is None else only:
+            converted.append(convert(values[code]))
     except ValueError as error:
-        raise column.error(int(np.argmax(codes == len(converted))), str(error)) from None
+        raise column.error(int(np.argmax(codes == code)), str(error)) from None
     return converted
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ensemble.data.vocabulary import Vocabulary, id_text
 from members.kernels.jit import Ints
 
 BLANK = -1  # in place of a position, for an empty cell
+_NEW = -2
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,]([0-9]+))?[eE]\+([0-9]{2})")
@@ -47,12 +49,12 @@ class IdReader:
     def read(self, column: Column) -> Ints:
         values, codes = distinct(column)
         known = self._position_of
-        if isinstance(column.cells, np.ndarray) and column.cells.dtype.kind in "iu":
-            texts = list(map(str, values))
-        else:
-            texts = convert_each(column, values, codes, lambda value: value if value in known else clean_id(value))
-        positions = [known.setdefault(text, len(known) - 1) for text in texts]
-        return codes if positions == list(range(len(positions))) else np.array(positions, np.int32)[codes]
+        positions = np.fromiter(map(known.get, values, repeat(_NEW)), np.int32, len(values))
+        new = np.flatnonzero(positions == _NEW).tolist()
+        is_integers = isinstance(column.cells, np.ndarray) and column.cells.dtype.kind in "iu"
+        texts = convert_each(column, values, codes, str if is_integers else clean_id, new)
+        positions[new] = [known.setdefault(text, len(known) - 1) for text in texts]
+        return codes if np.array_equal(positions, np.arange(len(values))) else positions[codes]
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(list(self._position_of)[1:])

@@ -14,6 +14,7 @@ from members.kernels.jit import Floats
 
 _NOTHING = {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?", "."}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([., '])[0-9]{3}(\1[0-9]{3})+")  # an epoch, as a spreadsheet may show it
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -29,7 +30,9 @@ def as_number(value: Any) -> float | None:
     """A cell's number, with either decimal mark. None if it holds anything else."""
     if isinstance(value, str):
         text = _plain(value)
-        return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+        if _NUMBER.fullmatch(text):
+            return float(text.replace(",", "."))
+        return float(text.replace(grouped[1], "")) if (grouped := _GROUPED.fullmatch(text)) else None
     try:
         return None if is_blank(value) or isinstance(value, np.datetime64) else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -40,13 +43,12 @@ def plain_numbers(cells: Cells) -> np.ndarray | None:
     """The whole column at once, if it holds nothing but numbers as programs write them."""
     if isinstance(cells, np.ndarray):
         return cells if cells.dtype.kind in "iufb" else None
-    if isinstance(cells, list):
-        return np.array(cells, np.float64) if set(map(type, cells)) <= {int, float} else None
     try:
-        # A cast that fails still visits every row, and slowly, so try a few first.
-        cells[:20].cast("float64")
-        return None if cells.null_count else arrow_to_numpy(cells.cast("float64"))
-    except (ValueError, NotImplementedError):
+        if isinstance(cells, list):
+            return np.array(cells, np.float64) if set(map(type, cells)) <= {int, float, type(None)} else None
+        cells[:20].cast("float64")  # a cast that fails still visits every row, and slowly
+        return arrow_to_numpy(cells.cast("float64"))
+    except (ValueError, OverflowError):
         return None
 
 

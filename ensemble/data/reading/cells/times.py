@@ -3,13 +3,15 @@
 import contextlib
 import functools
 import math
+import re
+from collections.abc import Callable
 from datetime import UTC, date, datetime
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from ensemble.data.reading.cells.dates import ORDERS, is_iso, parse_date, seconds_of
+from ensemble.data.reading.cells.dates import ORDERS, depends_on_order, parse_date, seconds_of
 from ensemble.data.reading.cells.distinct import convert_each, distinct
 from ensemble.data.reading.cells.numbers import as_number, is_missing, plain_numbers
 from ensemble.data.reading.options import option
@@ -28,7 +30,8 @@ def _unit_of(low: float, high: float) -> str:
     """What numbers from `low` to `high` count. As epochs, the first two kinds would all fall in 1970."""
     if low > _SPREADSHEET_1970 and high < _SPREADSHEET_1970 + _LAST_SECOND // DAY:
         return "spreadsheet"
-    return "yyyymmdd" if low >= 1970_01_01 and high <= 2105_12_31 else "epoch"
+    are_days = (1970_01_01 <= end <= 2105_12_31 and 1_01 <= end % 1_00_00 <= 12_31 for end in (low, high))
+    return "yyyymmdd" if all(are_days) else "epoch"
 
 
 def looks_like_times(values: list[Any]) -> bool:
@@ -36,7 +39,7 @@ def looks_like_times(values: list[Any]) -> bool:
 
     def is_time(value: Any) -> bool:
         if (number := as_number(value)) is not None:
-            return number >= 1e7 or _unit_of(number, number) != "epoch"
+            return 1e7 <= number < math.inf or _unit_of(number, number) != "epoch"
         for order in ORDERS:
             with contextlib.suppress(ValueError):
                 return not math.isnan(_written_time(value, order))
@@ -59,22 +62,22 @@ def _written_time(value: Any, order: str) -> float:
             text = str(int(value)) if isinstance(value, float) else str(value).strip()
             return seconds_of(datetime.strptime(text, order))
         return parse_date(str(value), order)
-    except (ValueError, OverflowError):
-        raise ValueError(f"is not a date like those before it, nor in a usual spelling. {_REMEDY}") from None
+    except (ValueError, OverflowError, re.error):
+        raise ValueError(f"is not a date, or is not spelled like those before it. {_REMEDY}") from None
 
 
 def _typed_seconds(cells: Cells) -> np.ndarray | None:
     """The whole column at once, if it is datetime64, or Arrow text in ISO form."""
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
         return np.where(np.isnat(cells), np.nan, cells.astype("datetime64[s]").astype(np.int64))
-    if isinstance(cells, np.ndarray | list) or cells.null_count or not is_iso(str(cells[0])):
+    if isinstance(cells, np.ndarray | list) or "string" not in str(cells.type):
         return None
     import pyarrow as pa
 
     for zone in (None, "UTC"):
         with contextlib.suppress(pa.ArrowInvalid):
             cells[:20].cast(pa.timestamp("us", zone))
-            return arrow_to_numpy(cells.cast(pa.timestamp("us", zone)).cast("int64")) // 10**6
+            return np.floor(arrow_to_numpy(cells.cast(pa.timestamp("us", zone)).cast("int64")) / 1e6)
     return None
 
 
@@ -134,7 +137,7 @@ class TimeReader:
         if self._unit == "epoch":
             # Milli-, micro- or nanoseconds. Each would be far past 2106 in the unit before it.
             for _ in range(3 if high >= 10**11 else 0):
-                numbers = np.where(numbers >= 10**11, numbers // 1000, numbers)
+                numbers = np.where(numbers >= 10**11, numbers / 1000, numbers)
             return numbers
         numbers = np.where(numbers == 0, np.nan, numbers.astype(np.float64))
         if self._unit == "spreadsheet":
@@ -147,12 +150,22 @@ class TimeReader:
         numbers = np.array([None if self._pattern else as_number(value) for value in values], np.float64)
         counted = self._counted_seconds(column, numbers[codes])
         written = [value if math.isnan(number) else None for value, number in zip(values, numbers, strict=True)]
+
+        def read_as(order: str) -> Times:
+            seconds = convert_each(column, written, codes, functools.partial(_written_time, order=order))
+            return _as_times(column, np.fmax(np.array(seconds)[codes], counted))
+
+        if any(map(depends_on_order, written)):
+            self._read_in_each_order(column, read_as)
+        else:
+            self._add(read_as(next(iter(self._batches))))
+
+    def _read_in_each_order(self, column: Column, read_as: Callable[[str], Times]) -> None:
         readings: dict[str, Times] = {}
         failures = []
         for order in list(self._batches):
             try:
-                seconds = convert_each(column, written, codes, functools.partial(_written_time, order=order))
-                readings[order] = _as_times(column, np.fmax(np.array(seconds)[codes], counted))
+                readings[order] = read_as(order)
                 self._batches[order].append(readings[order])
             except CellError as error:
                 failures.append(error)

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import re
 import shutil
 import sys
@@ -25,10 +26,11 @@ Subject = Literal["ratings", "pairs", "titles"]
 MAX_EXPANSION = 200
 FREE_BYTES = 32 << 20  # any archive may expand to this
 
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY": bz2.open, b"\xfd7zXZ": lzma.open}
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_DAMAGE = (OSError, EOFError, UnicodeError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_NOT_DATA = re.compile(r"(^|/)([._]|readme|licen[cs]e)", re.IGNORECASE)
+_NOT_DATA = re.compile(r"(^|/)([_~]|\.[^./]|readme|licen[cs]e)", re.IGNORECASE)
 _USUAL_NAMES = {
     "ratings": r"(.*[-_])?ratings?([-_.].*)?|u\.data",
     "pairs": r"(pairs|queries)\..*",
@@ -92,7 +94,7 @@ def _unpack(name: str, stream: IO[bytes], subject: Subject, packed: bool = False
     """Files are known by their first bytes, whatever they are called."""
     start = stream.read(8)
     stream.seek(0)
-    decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
+    decompress = next((opener for magic, opener in _DECOMPRESSORS.items() if re.match(magic, start)), None)
     archive = zipfile.ZipFile(stream) if start.startswith(_ZIP) else None
     if archive:
         size = stream.seek(0, io.SEEK_END)
@@ -116,7 +118,7 @@ def _unpack(name: str, stream: IO[bytes], subject: Subject, packed: bool = False
 
 
 def _open(path: str, stack: ExitStack) -> IO[bytes]:
-    stream = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).expanduser().open("rb"))
+    stream = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
     if path != "-" and stream.seekable():
         return stream
     copy = stack.enter_context(tempfile.SpooledTemporaryFile(FREE_BYTES))  # noqa: SIM115
@@ -126,7 +128,7 @@ def _open(path: str, stack: ExitStack) -> IO[bytes]:
 
 
 def _expand_folder(path: str, subject: Subject) -> list[str]:
-    folder = Path(path).expanduser()
+    folder = Path(path)
     if path == "-" or not folder.is_dir():
         return [path]
     names = [entry.name for entry in folder.iterdir() if entry.is_file()]
@@ -142,7 +144,7 @@ def open_files(paths: list[str], subject: Subject) -> Iterator[Iterator[File]]:
         nonlocal current
         for given in paths:
             current = given
-            for path in _expand_folder(given, subject):
+            for path in _expand_folder(os.path.expanduser(given), subject):  # noqa: PTH111 (Path raises on ~name)
                 current = "standard input" if path == "-" else path
                 yield from _unpack(current, _open(path, stack), subject)
                 stack.close()
@@ -152,6 +154,6 @@ def open_files(paths: list[str], subject: Subject) -> Iterator[Iterator[File]]:
             yield files()
         except FileNotFoundError:
             raise InputError(f"{current}: there is no such file") from None
-        except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+        except _DAMAGE as error:
             cause = getattr(error, "strerror", None) or f"it is damaged or cut off ({error})"
             raise InputError(f"{current} cannot be read: {cause}") from None

@@ -85,8 +85,8 @@ def _table(header: Iterable[Any] | None, width: int, column: Callable[[int], Any
 
 def _pandas_table(frame: Any, options: ReadOptions) -> Table:
     """The index counts as columns where it holds ids: if it has a name, or labels a matrix's rows."""
-    index, labels = frame.index, frame.columns.tolist()
-    is_matrix = options.matrix or "item" in roles_named([str(frame.columns.name)])
+    index, labels = frame.index, frame.columns.get_level_values(-1).tolist()
+    is_matrix = options.matrix or "item" in roles_named([str(frame.columns.names[-1])])
     levels = [n for n, name in enumerate(index.names) if (name is not None or is_matrix) and name not in labels]
     if is_matrix and "user" in roles_named([str(label) for label in labels[:1]]):
         levels = []
@@ -108,8 +108,10 @@ def _rows_table(rows: list[Any]) -> Table:
 
 
 def frame_table(source: Any, options: ReadOptions) -> Table:
-    if hasattr(source, "iloc") and hasattr(source, "columns"):
-        return _pandas_table(source, options)
+    if hasattr(type(source), "iloc"):
+        return _pandas_table(source if source.ndim == 2 else source.to_frame(), options)
+    if hasattr(source, "collect_schema") and hasattr(source, "collect"):  # a lazy frame
+        source = source.collect()
     if hasattr(source, "tocoo"):
         entries = source.tocoo()
         if entries.ndim != 2:

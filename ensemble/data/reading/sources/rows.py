@@ -9,7 +9,7 @@ from typing import Any
 from ensemble.data.reading.cells.distinct import is_blank
 from ensemble.data.reading.cells.numbers import as_number, is_missing
 from ensemble.data.reading.cells.times import looks_like_times
-from ensemble.data.reading.names import plain_name, roles_named
+from ensemble.data.reading.names import is_corner, plain_name, roles_named
 from ensemble.data.reading.options import ReadOptions, option
 from ensemble.data.reading.table import SAMPLE_ROWS, Column, counted, shown
 from ensemble.errors import InputError
@@ -17,7 +17,8 @@ from ensemble.errors import InputError
 Row = list[Any]
 
 _MAX_TITLE_ROWS = 50
-_FOOTER = re.compile(r"(grand )?totals?:?|(sum|average|mean):?|```|\(\d+ rows?\)", re.IGNORECASE)
+_FOOTER = re.compile(r"(grand )?totals?:?|```|\(\d+ rows?\)", re.IGNORECASE)
+_FOOTER_OR_NAME = re.compile(r"(sum|average|mean):?", re.IGNORECASE)
 
 
 def _filled(row: Row) -> int:
@@ -37,10 +38,10 @@ def _has_numbers(row: Row) -> bool:
     return any(as_number(cell) is not None for cell in row)
 
 
-def is_footer(row: Row, others: Sequence[Row]) -> bool:
-    """Whether the last row is totals or the like, rather than the rating of a user whose name is Sum."""
+def is_footer(row: Row) -> bool:
+    """Whether the last row is totals or the like, rather than a rating by a user whose name is Sum."""
     first = str(row[0]).strip() if row else ""
-    return bool(_FOOTER.fullmatch(first)) and not any(other[:1] == row[:1] for other in others)
+    return bool(_FOOTER.fullmatch(first) or (_FOOTER_OR_NAME.fullmatch(first) and _filled(row[:2]) < 2))
 
 
 def _named_header(rows: list[Row], options: ReadOptions) -> int | None:
@@ -49,6 +50,8 @@ def _named_header(rows: list[Row], options: ReadOptions) -> int | None:
     given = {plain_name(name): role for role, name in chosen.items() if isinstance(name, str) and not name.isdigit()}
     best, most = None, 1
     for number, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        if _filled(row[:3]) == 3 and _has_numbers(row[2:3]) and not _is_comment(row):
+            break  # the data has begun
         names = [cell for cell in row if isinstance(cell, str) and (len(cell) > 1 or number == 0)]
         roles = roles_named(names) | {given[name] for name in map(plain_name, names) if name in given}
         known = sum(bool(roles_named([name])) or plain_name(name) in given for name in names)
@@ -62,24 +65,23 @@ def _heads_matrix(row: Row, below: list[Row]) -> bool:
     corner, items = row[0], row[1 : _extent(row)]
     users = [other[0] for other in below]
     all_differ = all(len(set(ids)) == len(ids) == _filled(ids) for ids in (items, users))
-    is_corner = is_blank(corner) or "user" in roles_named(re.split(r"[/\\]", str(corner)))
-    return len(items) > 1 and all_differ and is_corner
+    return len(items) > 1 and bool(users) and all_differ and is_corner(str(corner))
 
 
 def _looks_like_header(row: Row, below: list[Row]) -> bool:
     """Whether a row has words where those below have numbers or dates, and repeats none of their values."""
     if _heads_matrix(row, below):
         return True
-    if _has_numbers(row):
+    if _has_numbers(row) or any(looks_like_times([cell]) for cell in row):
         return False
-    columns = [[other[n] for other in below if n < len(other) and not is_missing(other[n])] for n in range(len(row))]
-    if any(cell in column for cell, column in zip(row, columns, strict=True)):
-        return False
-    return any(
-        column and not is_missing(cell) and not looks_like_times([cell])
-        for cell, column in zip(row, columns, strict=True)
-        if all(as_number(value) is not None for value in column) or looks_like_times(column)
-    )
+    evidence = 0
+    for number, cell in enumerate(row):
+        column = [other[number] for other in below if number < len(other) and not is_missing(other[number])]
+        if cell in column or (column and number and is_missing(cell)):
+            return False
+        evidence += bool(column) and (all(as_number(value) is not None for value in column) or looks_like_times(column))
+    # A rating is always a number. In a bare pair, one word above numbers may well be an id.
+    return evidence >= (1 if _extent(row) > 2 or roles_named(list(map(str, row))) else 2)
 
 
 def _find_start(rows: list[Row], options: ReadOptions) -> tuple[int, bool]:
@@ -90,10 +92,14 @@ def _find_start(rows: list[Row], options: ReadOptions) -> tuple[int, bool]:
     usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
 
     def is_title(row: Row) -> bool:
-        if options.matrix and len(row) == usual and all(is_missing(cell) or _has_numbers([cell]) for cell in row):
-            return False
+        if options.matrix and len(row) == usual > 0 and all(map(is_missing, row)):
+            return False  # a user without ratings, who still has a number
         is_label = bool(row) and str(row[0]).endswith(":")
-        return _filled(row) < 2 or is_label or (len(row) != usual and (_is_comment(row) or not _has_numbers(row)))
+        if is_label or (_is_comment(row) and len(row) != usual):
+            return True
+        if len(row) == usual == 2 and len(" ".join(map(str, row)).split()) == 1:
+            return False  # half a pair
+        return not _has_numbers(row) and (_filled(row) < 2 or len(row) != usual)
 
     first = next((number for number, row in enumerate(rows) if not is_title(row)), None)
     if first is None:
@@ -140,6 +146,8 @@ class Heading:
         if set(map(len, rows)) - {self.width}:
             fitted, kept = [], []
             for row, number in zip(rows, numbers, strict=True):
+                if not row:
+                    continue
                 if len(row) != self.width and _is_comment(row) and not _has_numbers(row[1:]):
                     self.note_skipped(f"the comment {shown(row[0])}")
                     continue

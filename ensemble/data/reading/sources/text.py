@@ -23,7 +23,7 @@ FIRST_BLOCK = 1 << 16  # characters
 BLOCK = 1 << 25
 MAX_LINE = 1 << 24
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # more candidates make wrong guesses on short files
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # by preference; more make wrong guesses on short files
 _ENCODING_SEARCH = 1 << 26  # bytes
 _STAND_IN = "\x1f"  # for a separator of several characters, since both parsers want one
 
@@ -38,26 +38,30 @@ def _find_encoding(stream: IO[bytes]) -> str:
         sample += stream.read(2) if sample[-1] >= 0x80 else b""
     from charset_normalizer import from_bytes
 
-    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False).best()
-    return best.encoding if best else "utf_8"
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    return min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
+
+
+def _rest_of_row(name: str, stream: IO[str], block: str) -> str:
+    lines = [stream.readline(MAX_LINE)]
+    if len(lines[0]) == MAX_LINE:
+        raise InputError(f"{name} has a line of over {MAX_LINE:,} characters, so it is not a table")
+    quotes = (block.count('"') if '"' in block else 0) + lines[0].count('"')  # searching is faster than counting
+    while quotes % 2 and len(lines) < 1000:  # the bound is for a quote that stands alone, as in 12"
+        lines.append(stream.readline(FIRST_BLOCK))
+        quotes += lines[-1].count('"')
+    return "".join(lines)
 
 
 def _read_blocks(file: File, encoding: str) -> Iterator[str]:
     """Text with \\n for line ends, cut at the end of a line outside quotes."""
     file.stream.seek(0)
     try:
-        stream = io.TextIOWrapper(file.stream, encoding)
-        size = FIRST_BLOCK
-        while block := stream.read(size):
-            lines = [stream.readline(MAX_LINE)]
-            if len(lines[0]) == MAX_LINE:
-                raise InputError(f"{file.name} has a line of over {MAX_LINE:,} characters, so it is not a table")
-            quotes = (block.count('"') if '"' in block else 0) + lines[0].count('"')
-            while quotes % 2 and len(lines) < 1000:  # the bound is for a quote that stands alone, as in 12"
-                lines.append(stream.readline(FIRST_BLOCK))
-                quotes += lines[-1].count('"')
-            yield "".join([block, *lines])
-            size = BLOCK
+        with io.TextIOWrapper(file.stream, encoding) as stream:
+            size = FIRST_BLOCK
+            while block := stream.read(size):
+                yield block + _rest_of_row(file.name, stream, block)
+                size = BLOCK
     except LookupError:
         raise InputError(f"{shown(encoding)} is not an encoding. Correct {option('encoding')}") from None
     except UnicodeError:
@@ -114,7 +118,13 @@ class _Block:
                 pa.BufferReader(self.text.encode()),
                 arrow_csv.ReadOptions(column_names=names, block_size=1 << 22),
                 arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False),
+                arrow_csv.ConvertOptions(
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
             )
         except pa.ArrowInvalid:
             return None
@@ -128,15 +138,18 @@ class _Block:
         end = len(self.text.rstrip(f" \n\x1a{self.separator}"))
         start = self.text.rfind("\n", 0, end) + 1
         last = [cell.strip('"') for cell in self.text[start:end].split(self.separator)]
-        if is_footer(last, heading.rows[:-1]):
+        if is_footer(last):
             heading.note_skipped(f"the last row, {shown(last[0])}")
             return replace(self, text=self.text[:start])
         return replace(self, text=self.text[: self.text.find("\n", end) + 1 or None].rstrip("\x1a"))
 
 
-def _refuse_other_formats(name: str, text: str) -> None:
-    if text.count("\0") > 2 + len(text) // 100 and re.search("\0[^\0]\0|[\1-\10]", text):
-        raise InputError(f"{name} is not text, Excel or Parquet. If it is UTF-16 text, give {option('encoding')}")
+def _refuse_other_formats(name: str, text: str, separator: str) -> None:
+    if len(re.findall("[\0-\10]", text.replace(separator, ""))) > 5 + len(text) // 100 or text[257:262] == "ustar":
+        raise InputError(
+            f"{name} is not text, Excel, Parquet, zip, gzip, bzip2 or xz. Unpack it or save it as one of these. "
+            f"If it is UTF-16 text, give {option('encoding')}"
+        )
     if re.match(r'\s*(\[\s*)?\{\s*["\']|\s*<(\?xml|!doctype|html)|%%MatrixMarket', text, re.IGNORECASE):
         raise InputError(f"{name} is not a table: it starts with {shown(text[:30])}. Save it as CSV, Excel or Parquet")
 
@@ -145,10 +158,10 @@ def text_table(file: File, options: ReadOptions) -> Table:
     encoding = options.encoding or _find_encoding(file.stream)
     texts = _read_blocks(file, encoding)
     text = next(texts, "").removeprefix("\ufeff")
-    _refuse_other_formats(file.name, text)
     if hint := re.match(r'"?sep=(.)"?[,;]*(?=\n)', text):  # Excel's
         text = text[hint.end() :]
     separator = named_separator(options.separator) if options.separator else hint[1] if hint else find_separator(text)
+    _refuse_other_formats(file.name, text, separator)
     where = f"{file.name}, line"
     heading = Heading.of(_Block.of(text, separator, where, 1).rows()[0], options)
 
@@ -168,7 +181,7 @@ def text_table(file: File, options: ReadOptions) -> Table:
 
     if encoding in ("cp1252", "latin_1") and not options.encoding:
         heading.notes.append(
-            f"is not UTF-8, and was read as {encoding}. If text looks wrong, give {option('encoding')}"
+            f"read as {encoding}, since it is not UTF-8. If text looks wrong, give {option('encoding')}"
         )
     form = {"format": "text", "encoding": encoding.replace("_", "-"), "separator": separator}
     return Table(file.name, heading.header, heading.width, heading.sample, batches, form, heading.notes)

@@ -82,7 +82,7 @@ def workbook_table(file: File, options: ReadOptions) -> Table:
     except CalamineError as error:
         raise InputError(f"{file.name} cannot be read as a workbook: {error}") from None
     heading = Heading.of(rows, options)
-    if rows and is_footer(rows[-1], heading.rows[:-1]):
+    if rows and is_footer(rows[-1]):
         heading.note_skipped(f"the last row, {shown(rows.pop()[0])}")
 
     def batches(wanted: Sequence[int]) -> Iterator[list[Column]]:
