@@ -11,18 +11,29 @@ from members.data import NO_TIMES, Pairs
 from members.kernels.jit import Ints
 
 
-def joined(batches: list[np.ndarray], dtype: type) -> np.ndarray:
-    """Empties the list, so that only one column is ever held twice."""
-    whole = batches[0] if len(batches) == 1 else np.concatenate([np.zeros(0, dtype), *batches])
-    batches.clear()
-    return whole
+class GrowingArray:
+    """Batches in one buffer. Joining them at the end would leave the heap full of holes, as large as the data."""
+
+    def __init__(self, dtype: type) -> None:
+        self._first: np.ndarray = np.zeros(0, dtype)  # a single batch is never copied
+        self._buffer = bytearray()
+
+    def append(self, batch: np.ndarray) -> None:
+        if not len(self._first):
+            self._first = batch
+            return
+        if not self._buffer:
+            self._buffer += self._first.data
+        self._buffer += batch.data
+
+    def whole(self) -> np.ndarray:
+        return np.frombuffer(self._buffer, self._first.dtype) if self._buffer else self._first
 
 
 class PairReader:
     def __init__(self, date_format: str | None = None) -> None:
         self.users, self.items, self.times = IdReader(), IdReader(), TimeReader(date_format)
-        self._users: list[Ints] = []
-        self._items: list[Ints] = []
+        self._users, self._items = GrowingArray(np.int32), GrowingArray(np.int32)
         self._rows = 0
 
     def read(self, columns: dict[str, Column], required: np.ndarray | bool = False) -> np.ndarray:
@@ -50,6 +61,6 @@ class PairReader:
     def finish(self) -> Queries:
         """Every row, with BLANK for both ids of an empty one."""
         batches = self.times.batches()
-        times = joined(batches, np.uint32) if any(batch.any() for batch in batches) else NO_TIMES
-        pairs = Pairs(joined(self._users, np.int32), joined(self._items, np.int32), times)
+        times = np.concatenate(batches) if any(batch.any() for batch in batches) else NO_TIMES
+        pairs = Pairs(self._users.whole(), self._items.whole(), times)
         return Queries(self.users.vocabulary(), self.items.vocabulary(), pairs)

@@ -12,12 +12,11 @@ from ensemble.data.reading.cells.numbers import RatingReader
 from ensemble.data.reading.layout import rating_layout
 from ensemble.data.reading.matrix import MatrixLayout
 from ensemble.data.reading.options import DEFAULTS, ReadOptions, option
-from ensemble.data.reading.pairs import PairReader, joined
+from ensemble.data.reading.pairs import GrowingArray, PairReader
 from ensemble.data.reading.sources import open_tables
 from ensemble.data.reading.table import Table, counted
 from ensemble.errors import InputError
 from members.data import DAY
-from members.kernels.jit import Floats
 
 Understanding = dict[str, Any]  # how one file was read, in JSON's types
 
@@ -28,7 +27,7 @@ class _Collector:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
         self._pairs = PairReader(options.date_format)
-        self._values: list[Floats] = []
+        self._values = GrowingArray(np.float32)
         self._matrix_rows = 0
         self._has_gaps = False
         self.notes: list[str] = []
@@ -87,7 +86,7 @@ class _Collector:
     def rows(self) -> Ratings:
         """Those that have a value. Pairs may still be repeated."""
         queries = self._pairs.finish()
-        rows = Ratings(queries.user_ids, queries.item_ids, queries.pairs, joined(self._values, np.float32))
+        rows = Ratings(queries.user_ids, queries.item_ids, queries.pairs, self._values.whole())
         return kept_rows(rows, ~np.isnan(rows.values)) if self._has_gaps else rows
 
 
@@ -100,12 +99,11 @@ def inspect_ratings(source: Any, options: ReadOptions = DEFAULTS) -> tuple[Ratin
         files = [collector.read(table) for table in tables]
     name = PurePath(files[0]["name"]).name + (f" and {len(files) - 1} more" if len(files) > 1 else "")
     origin = Source(name) if "format" in files[0] else Source()
-    rows = collector.rows()
+    rows, notes = collector.rows(), collector.notes
+    del collector  # its buffers would be one more copy of the rows
     if rows.pairs.dated and rows.pairs.times.max() < 365 * DAY:
-        collector.notes.append(
-            f"Read as seconds, the times all fall in 1970. If that is wrong, give {option('date_format')}"
-        )
-    ratings = resolved(rows, options.unrated, origin, collector.notes)
+        notes.append(f"Read as seconds, the times all fall in 1970. If that is wrong, give {option('date_format')}")
+    ratings = resolved(rows, options.unrated, origin, notes)
     if not len(ratings):
         cause = f": every value is that of {option('unrated')}" if len(ratings.unrated) else ""
         raise InputError(f"{files[0]['name']} holds no ratings{cause}")

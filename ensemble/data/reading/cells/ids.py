@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -49,9 +49,12 @@ class IdReader:
     def read(self, column: Column) -> Ints:
         values, codes = distinct(column)
         known = self._position_of
+        is_integers = isinstance(column.cells, np.ndarray) and column.cells.dtype.kind in "iu"
+        if is_integers and len(known) == 1:  # nothing to clean or merge
+            known.update(zip(map(str, values), count()))
+            return codes
         positions = np.fromiter(map(known.get, values, repeat(_NEW)), np.int32, len(values))
         new = np.flatnonzero(positions == _NEW).tolist()
-        is_integers = isinstance(column.cells, np.ndarray) and column.cells.dtype.kind in "iu"
         texts = convert_each(column, values, codes, str if is_integers else clean_id, new)
         positions[new] = [known.setdefault(text, len(known) - 1) for text in texts]
         return codes if np.array_equal(positions, np.arange(len(values))) else positions[codes]

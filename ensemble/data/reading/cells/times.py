@@ -82,7 +82,8 @@ def _typed_seconds(cells: Cells) -> np.ndarray | None:
 
 
 def _as_times(column: Column, seconds: np.ndarray) -> Times:
-    column.refuse((seconds < 0) | (seconds > np.float64(_LAST_SECOND)), f"is not between 1970 and 2106. {_REMEDY}")
+    if not 0 <= float(seconds.min()) <= float(seconds.max()) <= _LAST_SECOND:  # or one is NaN
+        column.refuse((seconds < 0) | (seconds > np.float64(_LAST_SECOND)), f"is not between 1970 and 2106. {_REMEDY}")
     return (np.where(np.isnan(seconds), NO_TIME, seconds) if seconds.dtype.kind == "f" else seconds).astype(np.uint32)
 
 
