@@ -32,6 +32,17 @@ class Entry:
 
 
 BUILT_IN = [
+    Entry("constant", "members.baselines.biases:Constant"),
+    Entry("item-average", "members.baselines.biases:ItemAverage"),
+    Entry("biases", "members.baselines.biases:Biases"),
+    Entry("global-effects", "members.baselines.global_effects:GlobalEffects"),
+    Entry("item-knn", "members.neighbours.item_knn:ItemKnn"),
+    Entry("bknb", "members.neighbours.bknb:Bknb"),
+    Entry("als", "members.least_squares.als:Als"),
+    Entry("nonnegative-als", "members.least_squares.als:Als", {"non_negative": True, "penalty": 0.02, "ridge": 4}),
+    Entry("gaussian-em", "members.least_squares.gaussian_em:GaussianEm"),
+    Entry("bpmf", "members.least_squares.bpmf:Bpmf"),
+    Entry("neighbourhood-als", "members.least_squares.neighbourhood_als:NeighbourhoodAls"),
     Entry("gibbs", "members.gibbs.member:GibbsFactorization"),
     *(Entry(name, "members.sgd.member:SgdFactorization", settings) for name, settings in VARIANTS.items()),
 ]

@@ -1,0 +1,1 @@
+"""Predictors without interactions: means, biases and global effects."""

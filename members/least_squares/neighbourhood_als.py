@@ -1,0 +1,84 @@
+"""Neighbourhood-aware factorization: the user's row is fitted anew for every query."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from members.baselines.biases import Biases, BiasSettings
+from members.contract import Cost, Member, Shape, Training
+from members.data import Interactions, Pairs, RatingMatrix
+from members.kernels.jit import Floats, Matrix
+from members.kernels.vectors import aligned_zeros
+from members.layout import Layout
+from members.least_squares.als import Als, AlsSettings, RidgeSettings
+from members.least_squares.kernel import refit_users, scratch
+from members.least_squares.rows import NO_WEIGHTS, padded_prior
+from members.neighbours.search import SEARCH_LAYOUT, Neighbourhoods, SearchSettings, from_neighbours
+from members.neighbours.similarity import similar_items, similarity_cost
+
+
+class NeighbourhoodAlsSettings(RidgeSettings, SearchSettings):
+    neighbours: int = Field(50, ge=1, le=1000)
+    shrinkage: float = Field(30, ge=0)
+    power: float = Field(6, ge=0, le=12)
+
+    def factorization(self) -> AlsSettings:
+        return AlsSettings(**self.model_dump(include=set(RidgeSettings.model_fields)))
+
+
+class NeighbourhoodAls(Member[NeighbourhoodAlsSettings]):
+    """Equation 6 of Bell and Koren (2007), on the item rows of `Als`.
+
+    For a query (u, i) it repeats the user's step of `Als` with a weight on the squared error of each rated item j:
+
+        s_ij = (prior / MSE(i, j))^power        for the `neighbours` nearest to i among its `candidates`
+        s_ij = 1                                for the others, as for an item that shares no rater with i
+
+    MSE is the shrunk mean squared difference of two items' ratings less their biases (`similar_items`). The weights
+    are scaled to a mean of 1, so that a power of 0 gives `Als` itself. So does a query without neighbours.
+    """
+
+    settings_class = NeighbourhoodAlsSettings
+    layout: ClassVar[Layout] = {**Als.layout, **SEARCH_LAYOUT}
+    has_item_factors = True
+
+    @classmethod
+    def cost(cls, settings: NeighbourhoodAlsSettings, shape: Shape) -> Cost:
+        rows, lists = Als.cost(settings.factorization(), shape), similarity_cost(settings.candidates, shape)
+        return Cost(rows.bytes + lists.bytes, 2 * rows.seconds + lists.seconds)
+
+    @classmethod
+    def fit(cls, settings: NeighbourhoodAlsSettings, training: Training) -> Self:
+        ratings, base = training.ratings, Als.fit(settings.factorization(), training)
+        residuals = Biases.fit(BiasSettings(), Training(ratings, training.unrated)).residuals(ratings)
+        lists = similar_items(ratings.with_values(residuals), "distance", settings.shrinkage, settings.candidates)
+        # The kernel adds a neighbour's row once more, scaled by the root of its extra weight.
+        lists["similarities"] = np.sqrt((1 + lists["similarities"]) ** settings.power - 1)
+        settled = settings.model_copy(update=base.settings.model_dump(include=set(RidgeSettings.model_fields)))
+        return cls(settled, ratings, {**base.state, **lists, "values": ratings.values})
+
+    def _base(self) -> Als:
+        return Als(self.settings.factorization(), self.rated, self.state)
+
+    def predict(self, pairs: Pairs) -> Floats:
+        state, base, width = self.state, self._base(), self.state["item_rows"].shape[1]
+        ratings = self.rated.start, self.rated.items, state["values"], float(state["offset"][0]), state["item_rows"]
+        penalties = padded_prior(state["user_prior"], width), len(state["user_prior"]), self.settings.penalty
+
+        def refit(near: Neighbourhoods) -> Floats:
+            queries, out = near.queries, base.predict(near.queries)
+            flat = near.counts, near.items.ravel(), near.values.ravel(), near.similarities.ravel()
+            spare = NO_WEIGHTS, aligned_zeros(width, width), *scratch(width)
+            arguments: tuple = queries.users, queries.items, *flat, *ratings, *penalties, out, *spare
+            refit_users(*arguments)
+            return out
+
+        return from_neighbours(refit, pairs, self.rated, state, self.settings.neighbours)
+
+    def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
+        state = self._base().fold_in(ratings, unrated).state
+        return type(self)(self.settings, ratings, {**state, "values": ratings.values})
+
+    def item_factors(self) -> Matrix:
+        return self._base().item_factors()

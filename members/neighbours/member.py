@@ -1,0 +1,55 @@
+"""What the neighbourhood members share: a baseline, and a correction from the neighbours' residuals."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal, Self, TypeVar
+
+from members.baselines.biases import AdditiveMember, Biases, Constant
+from members.contract import Member, Training
+from members.data import Interactions, Pairs, RatingMatrix
+from members.kernels.jit import Floats
+from members.layout import Layout, State
+from members.neighbours.search import SEARCH_LAYOUT, Neighbourhoods, SearchSettings, from_neighbours
+
+_BASELINES: dict[str, type[AdditiveMember[Any]]] = {"biases": Biases, "none": Constant}
+
+
+class NeighbourSettings(SearchSettings):
+    baseline: Literal["biases", "none"] = "biases"  # with none, only the mean is removed
+    similarity: Literal["pearson", "support"] = "pearson"
+
+
+N = TypeVar("N", bound=NeighbourSettings)
+
+
+class NeighbourMember(Member[N]):
+    """prediction = baseline + correction. The state's `values` are what the baseline leaves of the ratings."""
+
+    layout: ClassVar[Layout] = {**AdditiveMember.layout, **SEARCH_LAYOUT}
+
+    @classmethod
+    @abstractmethod
+    def relate_items(cls, settings: N, residuals: RatingMatrix) -> State:
+        """The state's item side, baseline aside."""
+
+    @abstractmethod
+    def correction(self, near: Neighbourhoods) -> Floats: ...
+
+    @classmethod
+    def fit(cls, settings: N, training: Training) -> Self:
+        ratings, kind = training.ratings, _BASELINES[settings.baseline]
+        baseline = kind.fit(kind.settings_class(), Training(ratings, training.unrated))
+        residuals = ratings.with_values(baseline.residuals(ratings))
+        state = {**baseline.state, **cls.relate_items(settings, residuals), "values": residuals.values}
+        return cls(settings, ratings, state)
+
+    def _baseline(self) -> AdditiveMember[Any]:
+        kind = _BASELINES[self.settings.baseline]
+        return kind(kind.settings_class(), self.rated, self.state)
+
+    def predict(self, pairs: Pairs) -> Floats:
+        corrections = from_neighbours(self.correction, pairs, self.rated, self.state, self.settings.neighbours)
+        return self._baseline().predict(pairs) + corrections
+
+    def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
+        baseline = self._baseline().fold_in(ratings, unrated)
+        return type(self)(self.settings, ratings, {**baseline.state, "values": baseline.residuals(ratings)})
