@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ensemble.errors import EnsembleError, InputError
 
 if TYPE_CHECKING:
-    from ensemble.api import fit, read, report, run, train, tune, verify
+    from ensemble.api import fit, read, report, reproduce, run, train, tune, verify
     from ensemble.data.ratings import Ratings
     from ensemble.running.results import Run
     from ensemble.serving.model import Model
@@ -29,6 +29,7 @@ __all__ = [
     "load",
     "read",
     "report",
+    "reproduce",
     "run",
     "train",
     "tune",

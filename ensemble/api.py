@@ -136,6 +136,30 @@ def run(
         return run_experiment(checked, Path("runs", name) if out is None else Path(out), resources, shown)
 
 
+def reproduce(
+    names: str | Path | Sequence[str | Path] = (),
+    out: str | Path | None = None,
+    *,
+    data: str | Path | None = None,
+    workers: int | None = None,
+    memory: float | None = None,
+    address: str | None = None,
+    progress: bool = False,
+) -> "Run":
+    """Run the papers' tables and studies, such as `"table-3"`, or all of them. The answer's `targets` has the verdicts.
+
+    `data` is for `"claims"`: a named data set, a file, or `"synthetic"`. `out` is `runs/reproduce` by default.
+    """
+    from ensemble.paper.reproduction import reproduce_studies
+    from ensemble.paper.study import choose_studies
+    from ensemble.running.progress import Progress
+    from ensemble.running.resources import Resources
+
+    studies = choose_studies([names] if isinstance(names, str | Path) else names, data)
+    with Resources(workers, address, memory) as resources, Progress(progress) as shown:
+        return reproduce_studies(studies, Path(out or "runs/reproduce"), resources, shown)
+
+
 def tune(
     experiment: ExperimentSource,
     out: str | Path | None = None,

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from ensemble.cli import experiments, ratings, serving
+from ensemble.cli import experiments, ratings, reproduce, serving
 from ensemble.errors import EnsembleError
 from ensemble.text import printable
 
@@ -27,6 +27,7 @@ for command in (
     serving.similar,
     serving.explain,
     experiments.run,
+    reproduce.reproduce,
     experiments.tune,
     experiments.verify,
     ratings.generate,

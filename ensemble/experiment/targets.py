@@ -9,6 +9,11 @@ from members.contract import Settings
 
 Row = Mapping[str, Any]
 
+_HOW_TO_GET = {
+    "quiz_rmse": "the quiz ratings are absent; put qualifying.txt and judging.txt beside Netflix's other files",
+    "fitted_probe_least_mae": "only `ensemble reproduce` works this figure out",
+}
+
 
 class Target(Settings):
     """Give one of the figures. It is met if ours is no worse by more than the tolerance."""
@@ -20,10 +25,14 @@ class Target(Settings):
     probe_mae: float | None = None
     fitted_probe_rmse: float | None = None  # with the blend's weights fitted on the same rows, as the paper reports
     fitted_probe_mae: float | None = None
+    fitted_probe_least_mae: float | None = None  # with those weights fitted for absolute errors
     qualifying_rmse: float | None = None
     qualifying_mae: float | None = None
     undated_qualifying_rmse: float | None = None
+    quiz_rmse: float | None = None  # on the quiz half of Netflix's qualifying set
     epochs: float | None = None
+    retrain_epochs: float | None = None
+    deviation: float | None = None  # how far some RMSEs lie apart, in the studies that work it out
     gain_over: str | None = None  # the figure is by how much `of` beats this row
     tolerance: float = Field(0, ge=0)
     reason: str = ""  # for the tolerance
@@ -31,7 +40,7 @@ class Target(Settings):
     approximate: str = ""  # why the difference gets no verdict
     name: str = ""
     table: str = ""  # these three place it in a published table
-    row: str = ""
+    row: str = ""  # `of`, if not given
     column: str = ""
 
     @model_validator(mode="after")
@@ -55,14 +64,16 @@ class Target(Settings):
             shortfall = expected - measured if self.gain_over else measured - expected
             status = "met" if (abs(shortfall) if self.both_ways else shortfall) <= self.tolerance + 1e-12 else "missed"
         gain = f" gain over {self.gain_over}" if self.gain_over else ""
+        cell = f"{self.row or self.of}: {self.column or self.metric + gain}"
         return {
-            "name": self.name or f"{self.of}: {self.metric}{gain}",
+            "name": self.name or (f"{self.table}, {cell}" if self.table else cell),
             "expected": expected,
             "measured": measured,
             "status": status,
             "metric": self.metric,
             "note": why_not if measured is None else self.approximate,
-            **self.model_dump(include={"of", "gain_over", "tolerance", "reason", "table", "row", "column"}),
+            "row": self.row or (self.of if self.column else ""),
+            **self.model_dump(include={"of", "gain_over", "tolerance", "reason", "table", "column"}),
         }
 
     def check(self, rows: Mapping[str, Row]) -> dict[str, Any]:
@@ -70,13 +81,27 @@ class Target(Settings):
         names = [self.of, self.gain_over] if self.gain_over else [self.of]
         if any(name not in rows for name in names):
             return self.verdict(None)
-        figures = [rows[name].get(self.metric) for name in names]
-        if None in figures:
-            return self.verdict(None, f"this run has no {self.metric}")
-        return self.verdict(figures[1] - figures[0] if self.gain_over else figures[0])  # type: ignore[operator]
+        measured = self._figure(rows, self.metric)
+        if measured is None:
+            return self.verdict(None, _HOW_TO_GET.get(self.metric, f"this run has no {self.metric}"))
+        verdict = self.verdict(measured)
+        if not self.gain_over:
+            verdict["spread"] = rows[self.of].get("spread", {}).get(self.metric)
+        if self.metric.startswith("fitted_probe"):
+            verdict["held_out"] = self._figure(rows, self.metric.replace("fitted_probe", "qualifying"))
+        return verdict
+
+    def _figure(self, rows: Mapping[str, Row], metric: str) -> float | None:
+        own, other = (
+            rows[name].get(metric, rows[name].get("settings", {}).get(metric))
+            for name in (self.of, self.gain_over or self.of)
+        )
+        if own is None or other is None:
+            return None
+        return other - own if self.gain_over else own
 
 
-METRICS = [name for name in Target.__annotations__ if name.endswith(("rmse", "mae", "epochs"))]
+METRICS = [name for name in Target.__annotations__ if name.endswith(("rmse", "mae", "epochs", "deviation"))]
 
 
 def check_targets(targets: Sequence[Target], leaderboard: Sequence[Row]) -> list[dict[str, Any]]:

@@ -1,0 +1,65 @@
+"""Runs studies into one folder, and gives each of their targets a verdict."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ensemble.errors import MissingDataError, TrainingError
+from ensemble.paper import procedures, retraining
+from ensemble.paper.procedures import Workplace
+from ensemble.paper.study import Findings, Procedure, Study
+from ensemble.paper.summary import markdown, notes_on
+from ensemble.running.folder import REPORT, RESULTS, opened
+from ensemble.running.progress import Progress
+from ensemble.running.resources import Resources
+from ensemble.running.results import FORMAT, Run
+from ensemble.storage import write_json, write_text
+
+_TITLE = "The papers, reproduced"
+_PROCEDURES: dict[Procedure, Callable[[Study, Workplace], Findings]] = {
+    "experiment": procedures.one_experiment,
+    "runs": procedures.several_runs,
+    "probe-reliability": procedures.probe_reliability,
+    "tuning-steps": procedures.tuning_steps,
+    "intra-training": retraining.intra_training,
+    "held-back": retraining.held_back,
+}
+
+
+def _carry_out(study: Study, place: Workplace) -> Findings:
+    try:
+        return _PROCEDURES[study.procedure](study, place)
+    except MissingDataError as error:
+        return Findings(skipped={"": str(error)})
+    except TrainingError as error:
+        return Findings(failures=[{"name": study.title, "reason": str(error)}])
+
+
+def _verdicts(study: Study, findings: Findings) -> list[dict[str, Any]]:
+    rows, verdicts = {row["name"]: row for row in findings.rows}, []
+    for target in study.targets:
+        why_not = next((why for start, why in findings.skipped.items() if target.of.startswith(start)), None)
+        verdicts.append(target.verdict(None, why_not) if why_not else target.check(rows))
+    return verdicts
+
+
+def reproduce_studies(studies: Mapping[str, Study], out: Path, resources: Resources, progress: Progress) -> Run:
+    """Each study gets a folder and a summary in Markdown. The results and the report cover them all."""
+    from ensemble.reporting import write_targets_report
+
+    lists: dict[str, list[dict[str, Any]]] = {"studies": [], "leaderboard": [], "targets": [], "failures": []}
+    with opened(out, [RESULTS, REPORT, *studies, *(f"{name}.md" for name in studies)]) as folder:
+        for name, study in studies.items():
+            progress.say(study.title)
+            findings = _carry_out(study, Workplace(folder.claim(name), resources, progress))
+            verdicts = _verdicts(study, findings)
+            notes = notes_on(findings, verdicts)
+            write_text(folder.claim(f"{name}.md"), markdown(study.title, verdicts, notes))
+            lists["studies"].append({"name": name, "title": study.title, "data": findings.data, "notes": notes})
+            for key, entries in ("leaderboard", findings.rows), ("targets", verdicts), ("failures", findings.failures):
+                lists[key] += [entry | {"study": name} for entry in entries]
+        notes = [f"{study['name']}: {note}" for study in lists["studies"] for note in study["notes"]]
+        write_targets_report(_TITLE, lists["targets"], folder.claim(REPORT), notes)
+        results = {"format": FORMAT, "title": _TITLE, **lists}
+        write_json(folder.claim(RESULTS), results)
+    return Run(out, results)

@@ -1,0 +1,69 @@
+"""A study's verdicts as text."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ensemble.paper.study import Findings
+
+Verdict = Mapping[str, Any]
+
+HEADER = ("target", "expected", "ours", "spread", "difference", "tolerance", "held out", "status")
+
+_TUNED = "As in the paper, epochs, alphas and regression weights are chosen on the rows that are reported."
+
+
+def cells(verdict: Verdict) -> list[str | None]:
+    """One for each column of `HEADER`."""
+    digits = 1 if verdict["metric"].endswith("epochs") else 5 if verdict["metric"] == "deviation" else 4
+
+    def number(figure: float | None, sign: str = "") -> str | None:
+        return None if figure is None else f"{figure:{sign}.{digits}f}"
+
+    expected, measured = verdict["expected"], verdict["measured"]
+    return [
+        verdict["name"],
+        number(expected),
+        number(measured),
+        number(verdict.get("spread")),
+        number(None if measured is None else measured - expected, "+"),
+        number(None if verdict["status"] == "approximate" else verdict["tolerance"]),
+        number(verdict.get("held_out")),
+        verdict["status"],
+    ]
+
+
+def tally(verdicts: Sequence[Verdict]) -> str:
+    counts = Counter(verdict["status"] for verdict in verdicts)
+    return ", ".join(f"{count} {status}" for status, count in counts.most_common())
+
+
+def notes_on(findings: Findings, verdicts: Sequence[Verdict]) -> list[str]:
+    """The data with its makers, the protocol, and each reason once."""
+    notes = []
+    if data := findings.data:
+        credit = f" ({data['credit']})" if data["credit"] else ""
+        notes.append(f"Data: {'SYNTHETIC, ' if data['synthetic'] else ''}{data['name']}{credit}.")
+    notes += [_TUNED] if any("held_out" in verdict for verdict in verdicts) else []
+    notes += findings.notes
+    for verdict in verdicts:
+        if verdict["note"]:
+            notes.append(f"{verdict['status'].capitalize()}: {verdict['note']}.")
+        elif verdict["reason"]:
+            notes.append(f"Tolerance {verdict['tolerance']:g}: {verdict['reason']}.")
+    notes += [f"Failed: {failure['name']}: {failure['reason']}." for failure in findings.failures]
+    return list(dict.fromkeys(notes))
+
+
+def _as_text(text: str) -> str:
+    return re.sub(r"[\\`*|<\[&]", r"\\\g<0>", " ".join(text.split()))
+
+
+def markdown(title: str, verdicts: Sequence[Verdict], notes: Sequence[str]) -> str:
+    columns = [column for column in zip(HEADER, *map(cells, verdicts), strict=True) if any(column[1:])]
+    head, *rows = ([_as_text(cell or "") for cell in row] for row in zip(*columns, strict=True))
+    rule = ["---" if name in ("target", "status") else "---:" for name in head]
+    table = [f"| {' | '.join(row)} |" for row in (head, rule, *rows)]
+    opening = [f"# {_as_text(title)}", "", f"Made by `ensemble reproduce`: {tally(verdicts)}.", ""]
+    return "\n".join([*opening, *(f"- {_as_text(note)}" for note in notes), "", *table, ""])
