@@ -9,6 +9,7 @@ from pydantic import Field
 
 from ensemble.errors import InputError
 from ensemble.experiment.files import parse_experiment, read_yaml, shipped_folder
+from ensemble.experiment.plan import make_plan
 from ensemble.experiment.schema import Experiment
 from ensemble.experiment.targets import Target
 from ensemble.validation import checking, naming, suggestion
@@ -77,7 +78,8 @@ def load_study(path: Path) -> Study:
             study = Study.model_validate(content)
         experiment = parse_experiment({"title": study.title} | content["experiment"], path.parent)
         study = study.model_copy(update={"experiment": experiment})
-        study.experiments()  # so that a mistake in the last run shows before the first
+        for run in study.experiments().values():
+            make_plan(run)  # so that a mistake in the last run shows before the first
     return study
 
 
