@@ -214,3 +214,25 @@ def verify(
 
     with Resources(workers, address, memory) as resources, Progress(progress) as shown:
         return verify_run(Path(folder), resources, shown)
+
+
+def report(
+    runs: "Run | str | Path | Sequence[Run | str | Path]",
+    out: str | Path | None = None,
+    *,
+    format: str | None = None,
+    items: Any = (),
+) -> Path | str:
+    """Write the report of a run, or of several on the same data and split, and give its path.
+
+    The formats are `html`, `markdown`, `csv` and `latex`; the last three, with no `out`, are given as text. `items` are
+    the ids whose feature maps to show.
+    """
+    from ensemble.data.vocabulary import id_text
+    from ensemble.reporting import report_runs
+    from ensemble.running.results import Run
+
+    given = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
+    ids = [id_text(item) for item in ([items] if isinstance(items, str | int) else items)]
+    opened = [run if isinstance(run, Run) else Run.open(run) for run in given]
+    return report_runs(opened, None if out is None else Path(out), format, ids)

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from ensemble.cli import experiments, ratings, reproduce, serving
+from ensemble.cli import experiments, ratings, report, reproduce, serving
 from ensemble.errors import EnsembleError
 from ensemble.text import printable
 
@@ -28,6 +28,7 @@ for command in (
     serving.explain,
     experiments.run,
     reproduce.reproduce,
+    report.report,
     experiments.tune,
     experiments.verify,
     ratings.generate,

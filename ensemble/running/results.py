@@ -76,5 +76,21 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.results['title']!r} in {self.folder}>"
 
+    def to_markdown(self) -> str:
+        return self._table("markdown")
+
+    def to_csv(self) -> str:
+        return self._table("csv")
+
+    def to_latex(self) -> str:
+        return self._table("latex")
+
     def _repr_html_(self) -> str:
-        return str(self.leaderboard.to_html(index=False, na_rep="", float_format="{:.4f}".format))
+        """A reproduction spans several data sets, so it has verdicts to show and no one ranking."""
+        return str(self.targets.to_html(index=False)) if "studies" in self.results else self._table("notebook")
+
+    def _table(self, format: str) -> str:
+        from ensemble.reporting import exports
+        from ensemble.reporting.standings import Standings
+
+        return (exports.EXPORTS | {"notebook": exports.to_notebook})[format](Standings([self]))

@@ -1,0 +1,112 @@
+"""What the rows' errors say: which differences are real, which members err alike, and on whom."""
+
+import functools
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ensemble.reporting.schema import Part
+from ensemble.reporting.standings import Entry
+from ensemble.reporting.stored import Predictions, SavedModel
+from ensemble.running.folder import PREDICTIONS
+
+RESAMPLES = 1000
+MOST_GROUPS = 2000  # of users. Drawing random groups gives the variance that drawing users does, at a fixed cost
+_FEWEST_USERS = 10
+_MOST_CORRELATED_ROWS = 100_000
+_SUPPORT_BINS = 6
+
+
+class Difference(NamedTuple):
+    """One RMSE less another, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def real(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+class Analysis:
+    """Of the entries that were scored on this part and whose predictions are still in their folders."""
+
+    def __init__(self, entries: Sequence[Entry], part: Part) -> None:
+        self.part = part
+        self._predictions = functools.lru_cache(8)(lambda folder: Predictions(folder, part))
+        by_run = {run: list[Entry]() for run in dict.fromkeys(entry.run for entry in entries)}
+        for entry in entries:
+            by_run[entry.run] += [entry] if entry.row.rmse(part) is not None else []
+        kept = [
+            (run.single_folders, own)
+            for run, own in by_run.items()
+            if own and all((folder / PREDICTIONS[part]).is_file() for folder in run.single_folders)
+        ]
+        self.entries = {entry for _, own in kept for entry in own}
+        self._user_numbers: dict[str, int] = {}
+        sums = [[self._sums(folder, own) for folder in folders] for folders, own in kept]
+        self.users = len(self._user_numbers)
+        self.has_intervals = self.users >= _FEWEST_USERS
+        self._resampled: dict[Entry, np.ndarray] = {}
+        if self.has_intervals:
+            groups = min(self.users, MOST_GROUPS)
+            draws = np.random.default_rng(0).integers(groups, size=(RESAMPLES, groups))
+            times_drawn = np.array([np.bincount(draw, minlength=groups) for draw in draws], np.float64)
+            for (_, own), repeats in zip(kept, sums, strict=True):
+                totals = (repeat[:, :groups] @ times_drawn.T for repeat in repeats)
+                mean = np.mean([np.sqrt(total[1:] / np.maximum(total[0], 1)) for total in totals], axis=0)
+                self._resampled.update(zip(own, mean, strict=True))
+
+    def _groups(self, predictions: Predictions) -> np.ndarray:
+        """Each row's. A user has the same one in every file, which is what pairs the resamples."""
+        ids, rows = predictions.ids("user")
+        known = self._user_numbers
+        numbers = np.array([known.setdefault(user, len(known)) for user in ids])
+        at_random = np.random.default_rng(1).integers(MOST_GROUPS, size=len(known))
+        return np.where(numbers < MOST_GROUPS, numbers, at_random[numbers])[rows]
+
+    def _sums(self, folder: Path, entries: Sequence[Entry]) -> np.ndarray:
+        """By group: the number of rows, and then each entry's sum of squared errors."""
+        predictions = self._predictions(folder)
+        groups = self._groups(predictions)
+        squares = (np.square(predictions.errors(entry.row.name), dtype=np.float64) for entry in entries)
+        counts = np.bincount(groups, minlength=MOST_GROUPS)
+        return np.array([counts, *(np.bincount(groups, square, MOST_GROUPS) for square in squares)])
+
+    def difference(self, entry: Entry, other: Entry) -> Difference | None:
+        if entry is other or not {entry, other} <= self._resampled.keys():
+            return None
+        low, high = np.quantile(self._resampled[entry] - self._resampled[other], [0.025, 0.975]).tolist()
+        return Difference((entry.row.rmse(self.part) or 0) - (other.row.rmse(self.part) or 0), low, high)
+
+    def with_same_rows(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Those whose errors can be laid side by side. Of repeated runs, it is the first that counts."""
+        kept = [entry for entry in entries if entry in self.entries]
+        return [entry for entry in kept if entry.run.results.data.split_digest == kept[0].run.results.data.split_digest]
+
+    def _first_predictions(self, entry: Entry) -> Predictions:
+        return self._predictions(entry.run.single_folders[0])
+
+    def correlations(self, entries: Sequence[Entry]) -> np.ndarray:
+        """NaN for an entry whose error never varies."""
+        step = 1 + len(self._first_predictions(entries[0]).ratings) // _MOST_CORRELATED_ROWS
+        errors = np.array([self._first_predictions(e).errors(e.row.name)[::step].astype(np.float64) for e in entries])
+        errors -= errors.mean(axis=1, keepdims=True)
+        with np.errstate(invalid="ignore"):
+            errors /= np.linalg.norm(errors, axis=1, keepdims=True)
+        return errors @ errors.T
+
+    def by_support(self, entries: Sequence[Entry], model: SavedModel, side: str) -> tuple[list[str], list[list[float]]]:
+        """Ranges of the user's or the item's number of ratings, with about as many rows in each, and RMSEs in them."""
+        ids, rows = self._first_predictions(entries[0]).ids(side)
+        support = np.array([model.support[side].get(one, 0) for one in ids])[rows]
+        starts = np.unique(np.quantile(support, np.arange(_SUPPORT_BINS) / _SUPPORT_BINS, method="lower"))
+        bins = np.searchsorted(starts, support, side="right") - 1
+        labels = [f"{start}" if end == start + 1 else f"{start}\N{EN DASH}{end - 1}" for start, end in pairwise(starts)]
+        squares = (np.square(self._first_predictions(e).errors(e.row.name), dtype=np.float64) for e in entries)
+        counts = np.bincount(bins)
+        return [*labels, f"{starts[-1]}+"], [np.sqrt(np.bincount(bins, square) / counts).tolist() for square in squares]
