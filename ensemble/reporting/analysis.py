@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,13 +99,12 @@ class Analysis:
             errors /= np.linalg.norm(errors, axis=1, keepdims=True)
         return errors @ errors.T
 
-    def by_support(self, entries: Sequence[Entry], model: SavedModel, side: str) -> tuple[list[str], list[list[float]]]:
-        """Ranges of the user's or the item's number of ratings, with about as many rows in each, and RMSEs in them."""
+    def by_support(self, entries: Sequence[Entry], model: SavedModel, side: str) -> tuple[list[int], list[list[float]]]:
+        """The least support in each of some bins with about as many rows, and each entry's RMSE in each bin."""
         ids, rows = self._first_predictions(entries[0]).ids(side)
         support = np.array([model.support[side].get(one, 0) for one in ids])[rows]
         starts = np.unique(np.quantile(support, np.arange(_SUPPORT_BINS) / _SUPPORT_BINS, method="lower"))
         bins = np.searchsorted(starts, support, side="right") - 1
-        labels = [f"{start}" if end == start + 1 else f"{start}\N{EN DASH}{end - 1}" for start, end in pairwise(starts)]
         squares = (np.square(self._first_predictions(e).errors(e.row.name), dtype=np.float64) for e in entries)
         counts = np.bincount(bins)
-        return [*labels, f"{starts[-1]}+"], [np.sqrt(np.bincount(bins, square) / counts).tolist() for square in squares]
+        return starts.tolist(), [np.sqrt(np.bincount(bins, square) / counts).tolist() for square in squares]

@@ -57,8 +57,8 @@ def columns_of(standings: Standings, entries: Sequence[Entry]) -> list[Column]:
         return Column(key, heading, [getattr(entry.row, key) for entry in entries], spelling)
 
     def uses(entry: Entry) -> str | None:
-        inputs = {"times": entry.row.uses_times, "qualifying pairs": entry.row.uses_qualifying_pairs}
-        return ", ".join(name for name, used in inputs.items() if used) or None
+        inputs = {"T": entry.row.uses_times, "Q": entry.row.uses_qualifying_pairs}
+        return " ".join(letter for letter, used in inputs.items() if used) or None
 
     columns = [
         Column("rank", "Rank", [entry.rank for entry in entries], str),
@@ -67,8 +67,7 @@ def columns_of(standings: Standings, entries: Sequence[Entry]) -> list[Column]:
         from_rows("kind", "Kind", None),
         from_rows("probe_rmse", "Probe RMSE"),
         from_rows("qualifying_rmse", "Qualifying RMSE"),
-        from_rows("probe_mae", "Probe MAE"),
-        from_rows("qualifying_mae", "Qualifying MAE"),
+        from_rows(f"{standings.part}_mae", f"{standings.part.capitalize()} MAE"),
         Column("gain", "Gain", [standings.gain(entry) for entry in entries], "{:.2%}".format),
         from_rows("epochs", "Epochs", "{:.4g}".format),
         from_rows("seconds", "Time", duration),
@@ -97,17 +96,22 @@ def to_markdown(standings: Standings) -> str:
     headings, *rows = _lines(columns, _markdown_text)
     lines = [headings, tuple("---:" if column.spelling else ":---" for column in columns), *rows]
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"{table}\nTable: {_markdown_text(printable(standings.caption))}\n"
+    return f"Table: {_markdown_text(printable(standings.caption))}\n\n{table}"
 
 
 def _latex_text(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", text.translate(_LATEX))  # two hyphens would be set as a dash
 
 
+def _stacked(heading: str) -> str:
+    return r"\shortstack[r]{" + heading.replace(" ", r"\\") + "}" if " " in heading else heading
+
+
 def to_latex(standings: Standings) -> str:
     """It needs no package."""
     columns = _all_columns(standings)
-    headings, *rows = (" & ".join(line) + r" \\" for line in _lines(columns, _latex_text))
+    narrow = [column._replace(heading=_stacked(column.heading)) for column in columns]
+    headings, *rows = (" & ".join(line) + r" \\" for line in _lines(narrow, _latex_text))
     lines = [
         r"\begin{table}",
         r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",

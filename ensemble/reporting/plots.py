@@ -4,6 +4,7 @@ shrink. `templates/plots.html` draws them."""
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from ensemble.reporting.exports import duration
@@ -138,11 +139,17 @@ def error_against_time(entries: Sequence[Entry]) -> Plot | None:
     return Plot(x, y, [Line("", None, [points[entry] for entry in front])], dots)
 
 
-def error_by_support(side: str, entries: Sequence[Entry], ranges: list[str], errors: list[list[float]]) -> Plot | None:
-    if len(ranges) < 2:
+def _short(count: int) -> str:
+    return str(count) if count < 1000 else f"{count / 1000:.{1 if count < 10_000 else 0}f}k"
+
+
+def error_by_support(side: str, entries: Sequence[Entry], starts: list[int], errors: list[list[float]]) -> Plot | None:
+    if len(starts) < 2:
         return None
+    ends = (dict.fromkeys([_short(start), _short(following - 1)]) for start, following in pairwise(starts))
+    ranges = [*map("\N{EN DASH}".join, ends), f"{_short(starts[-1])}+"]
     return Plot(
-        Axis(f"Ratings of the {side}", -0.4, len(ranges) - 0.6, dict(enumerate(ranges))),
+        Axis(f"{side.capitalize()} support", -0.4, len(ranges) - 0.6, dict(enumerate(ranges))),
         Axis.linear("RMSE", min(map(min, errors)), max(map(max, errors))),
         [Line(entry.label, number, list(enumerate(errors[number]))) for number, entry in enumerate(entries)],
     )

@@ -52,6 +52,8 @@ class Verdict(BaseModel):
     measured: Figure | None
     status: Literal["met", "missed", "approximate", "not-run"]
     metric: str = ""
+    spread: Size | None = None  # the standard deviation over repeated runs
+    held_out: Figure | None = None  # beside a figure that was tuned on the rows that it is measured on
     tolerance: Size = 0
     reason: str = ""
     note: str = ""

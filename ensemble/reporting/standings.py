@@ -99,10 +99,16 @@ class Standings:
 
     @property
     def caption(self) -> str:
-        data, repeats = self.data, {len(run.results.runs) for run in self.runs}
+        data = self.data
         source = f"{'Synthetic data' if data.synthetic else 'Data'}: {data.name}"
-        means = " Figures are means over repeated runs." if any(repeats) else ""
-        return f"{self.title}. {source}{f' ({data.credit})' if data.credit else ''}. Ranked by probe RMSE.{means}"
+        rows = [entry.row for entry in self.entries]
+        sentences = {
+            f"{self.title}. {source}{f' ({data.credit})' if data.credit else ''}. Ranked by probe RMSE.": True,
+            "Figures are means over repeated runs.": any(run.results.runs for run in self.runs),
+            "T: uses the queries' times.": any(row.uses_times for row in rows),
+            "Q: uses the qualifying pairs, without their ratings.": any(row.uses_qualifying_pairs for row in rows),
+        }
+        return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
     def gain(self, entry: Entry) -> float | None:
         """The share of the baseline's RMSE that the entry takes off."""

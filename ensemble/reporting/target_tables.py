@@ -50,4 +50,6 @@ def tally(verdicts: Sequence[Verdict]) -> str:
 
 
 def target_figure(value: float, verdict: Verdict, sign: str = "") -> str:
-    return f"{value:{sign}.4g}" if verdict.metric == "epochs" else f"{value:{sign}.4f}"
+    if verdict.metric.endswith("epochs"):
+        return f"{round(value, 1):{sign}g}"
+    return f"{value:{sign}.{6 if verdict.metric == 'deviation' else 4}f}"
