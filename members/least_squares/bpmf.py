@@ -24,7 +24,7 @@ _PRIORS, _ROWS, _NOISE = range(3)  # uses of random numbers
 class BpmfSettings(RowSettings):
     epochs: int = Field(120, ge=1, le=100_000)
     burn_in: float = Field(0.2, ge=0, lt=1)  # the share of the epochs whose samples are dropped
-    runs: int = Field(5, ge=1, le=1000)  # of consecutive samples, each kept as one average
+    averages: int = Field(5, ge=1, le=1000)  # runs of consecutive samples whose mean factors are kept
 
 
 def draw_prior(rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -42,7 +42,7 @@ class BpmfTrainer(AlternatingTrainer[BpmfSettings]):
     def __init__(self, settings: BpmfSettings, training: Training) -> None:
         super().__init__(settings, training)
         self.dropped = int(settings.burn_in * settings.epochs)
-        self.runs = min(settings.runs, settings.epochs - self.dropped)
+        self.runs = min(settings.averages, settings.epochs - self.dropped)
         for name in ("user_rows", "item_rows", "user_prior"):
             self.arrays[f"{name}_sums"] = np.zeros((self.runs, *self.arrays[name].shape), np.float32)
         self.arrays |= {"samples": np.zeros(self.runs, np.float32), "noise": np.ones(1)}
@@ -91,7 +91,7 @@ class Bpmf(FactorMember[BpmfSettings], IterativeMember[BpmfSettings]):
     m and S have a Normal-Wishart prior (mean 0 of weight 2, unit scale, as many degrees of freedom as coordinates) and
     1 / noise a Gamma(1/2, 1/2). An epoch draws the items' m, S and rows, then the users', then the noise.
 
-    Factors turn slowly from sample to sample, so they are averaged only within each of `runs` runs of samples. A saved
+    Factors turn slowly from sample to sample, so they are averaged only within each of a few runs of samples. A saved
     row is the runs' rows side by side, the user's weighted by the run's share: its product is the mean prediction.
     Folding in takes the user's posterior mean in each run. An unknown user or item gets the mean row.
     """
@@ -102,7 +102,7 @@ class Bpmf(FactorMember[BpmfSettings], IterativeMember[BpmfSettings]):
 
     @classmethod
     def cost(cls, settings: BpmfSettings, shape: Shape) -> Cost:
-        return alternating_cost(settings, shape, copies=5 + 2 * settings.runs)
+        return alternating_cost(settings, shape, copies=5 + 2 * settings.averages)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         state, runs = self.state, len(self.state["shares"])

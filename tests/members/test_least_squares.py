@@ -117,7 +117,7 @@ def test_drawn_priors_have_the_normal_wishart_moments():
 
 @pytest.mark.parametrize(("runs", "lengths"), [(2, [3, 2]), (9, [1] * 5)])
 def test_bpmf_predicts_the_mean_over_its_runs(runs, lengths):
-    settings = BpmfSettings(factors=3, epochs=10, burn_in=0.5, runs=runs)
+    settings = BpmfSettings(factors=3, epochs=10, burn_in=0.5, averages=runs)
     trainer, samples = BpmfTrainer(settings, TRAINING), []
     for epoch in range(10):
         trainer.run_epoch("epochs", epoch)
