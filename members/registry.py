@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from members.contract import Member, Settings
+from members.implicit.variants import NSVD1, NSVD2
 from members.sgd.published import VARIANTS
 
 ENTRY_POINT_GROUP = "mf_ensemble.members"
@@ -45,6 +46,11 @@ BUILT_IN = [
     Entry("neighbourhood-als", "members.least_squares.neighbourhood_als:NeighbourhoodAls"),
     Entry("gibbs", "members.gibbs.member:GibbsFactorization"),
     *(Entry(name, "members.sgd.member:SgdFactorization", settings) for name, settings in VARIANTS.items()),
+    Entry("2d-mf", "members.sgd.grid:GridFactorization"),
+    Entry("nsvd1", "members.implicit.member:ImplicitFactorization", NSVD1),
+    Entry("nsvd2", "members.implicit.member:ImplicitFactorization", NSVD2),
+    Entry("svd++", "members.implicit.member:ImplicitFactorization"),
+    Entry("timesvd++", "members.implicit.timed:TimedFactorization"),
 ]
 
 

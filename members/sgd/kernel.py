@@ -10,6 +10,7 @@ from members.kernels.vectors import LANES, Vector, at_least, fma, load, prefetch
 from members.sgd.schedule import LOOKAHEAD
 
 # The rows of a side's `rule`: a value per lane for a row's first vector, which holds the biases, then for the others.
+# A graded rule goes on, with a value for every coordinate.
 RATE, SHRINK, FLOOR = 0, 1, 2  # learning rate; rate times penalty; least value
 RULE_SHAPE = (3, 2 * LANES)
 
@@ -19,9 +20,9 @@ Rule = tuple[Vector, Vector, Vector]
 
 
 @inline
-def _load_rule(rule: Matrix, at: int, momentum: bool) -> Rule:
-    kept = splat(0 if momentum else 1) - load(rule, SHRINK * 2 * LANES + at)
-    return load(rule, RATE * 2 * LANES + at), kept, load(rule, FLOOR * 2 * LANES + at)
+def _load_rule(rule: Matrix, at: int, momentum: bool, length: int = 2 * LANES) -> Rule:
+    kept = splat(0 if momentum else 1) - load(rule, SHRINK * length + at)
+    return load(rule, RATE * length + at), kept, load(rule, FLOOR * length + at)
 
 
 @inline
@@ -57,7 +58,7 @@ def _move(
 
 
 @functools.cache
-def _specialised(fixed_width: int, clamped: bool, momentum: bool) -> Callable[..., float]:
+def _specialised(fixed_width: int, clamped: bool, momentum: bool, graded: bool) -> Callable[..., float]:
     @lean_kernel
     def descend(
         first: int,
@@ -89,6 +90,9 @@ def _specialised(fixed_width: int, clamped: bool, momentum: bool) -> Callable[..
             error, products = splat(miss), splat(0)
             user_now, item_now = user_head, item_head
             for k in range(0, width, LANES):
+                if graded:
+                    user_now = _load_rule(user_rule, k, momentum, user_rule.shape[1])
+                    item_now = _load_rule(item_rule, k, momentum, item_rule.shape[1])
                 p, q = load(user_rows, p_at + k), load(item_rows, q_at + k)
                 _move(user_rows, user_moves, p_at + k, p, q, error, user_now, carried, clamped, momentum)
                 _move(item_rows, item_moves, q_at + k, q, p, error, item_now, carried, clamped, momentum)
@@ -105,6 +109,6 @@ def _specialised(fixed_width: int, clamped: bool, momentum: bool) -> Callable[..
     return descend
 
 
-def descent_kernel(width: int, clamped: bool, momentum: bool) -> Callable[..., float]:
+def descent_kernel(width: int, clamped: bool, momentum: bool, graded: bool) -> Callable[..., float]:
     """The kernel that takes one step per example from `first` to `last`, and gives the sum of their squared errors."""
-    return _specialised(width if width <= _UNROLLED else 0, clamped, momentum)
+    return _specialised(width if width <= _UNROLLED else 0, clamped, momentum, graded)

@@ -48,10 +48,13 @@ def _initialise(rows: MatrixOut, side: Side, settings: SgdSettings, stream: int 
 def _rule(side: Side, settings: SgdSettings, pace: float) -> Matrix:
     """The side's update rule, lane by lane, with its rates multiplied by `pace`."""
     bias, bias_at, constant_at = _BIAS_OF[side]
-    rate, penalty = np.full(RULE_SHAPE[1], settings.rate_of(side)), np.full(RULE_SHAPE[1], settings.penalty_of(side))
+    extra = settings.extra_penalties()
+    length = max(RULE_SHAPE[1], padded(BIASES + len(extra)))
+    rate, penalty = np.full(length, settings.rate_of(side)), np.full(length, settings.penalty_of(side), float)
+    penalty[BIASES : BIASES + len(extra)] += extra
     rate[bias_at], penalty[bias_at] = settings.rate_of(bias), settings.penalty_of(bias)
     rate[constant_at] = 0
-    rule = np.empty(RULE_SHAPE, np.float32)
+    rule = np.empty((RULE_SHAPE[0], length), np.float32)
     rule[RATE], rule[SHRINK], rule[FLOOR] = pace * rate, pace * rate * penalty, -np.inf
     if settings.non_negative in (f"{side}s", "both"):
         rule[FLOOR, BIASES:] = 0
@@ -65,7 +68,8 @@ def _descend(
     rows = arrays["user_rows"], arrays["item_rows"]
     moves = (arrays["user_moves"], arrays["item_moves"]) if settings.momentum else rows
     rules = _rule("user", settings, user_pace), _rule("item", settings, item_pace)
-    descend = descent_kernel(rows[0].shape[1], settings.non_negative != "none", settings.momentum > 0)
+    graded = len(settings.extra_penalties()) > 0
+    descend = descent_kernel(rows[0].shape[1], settings.non_negative != "none", settings.momentum > 0, graded)
     arguments = schedule.users, schedule.items, schedule.values, *rows, *moves, *rules, settings.momentum
     squares = sum(sum(parallel_map(lambda span: descend(*span, *arguments), spans)) for spans in schedule.rounds(share))
     return math.sqrt(squares / max(1, share * len(schedule.values)))

@@ -1,6 +1,6 @@
 """The settings of the paper's factorizations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -72,6 +72,10 @@ class SgdSettings(EpochSettings):
         others = {name: getattr(self, name) for name in ("user_init", "item_init", "offset", "momentum")}
         unused = {"offset": self.offset == "mean", "momentum": not self.momentum}
         return rates | penalties | {name: value for name, value in others.items() if not unused.get(name)}
+
+    def extra_penalties(self) -> Sequence[float]:
+        """What a variant adds to the penalty of each factor."""
+        return ()
 
     def rate_of(self, role: Role) -> float:
         rate = getattr(self, f"{role}_learning_rate")

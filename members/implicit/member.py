@@ -1,0 +1,152 @@
+"""The trainer and the member for NSVD1, NSVD2 and SVD++."""
+
+import math
+from dataclasses import replace
+from typing import ClassVar, Self, TypeVar
+
+import numpy as np
+
+from members.contract import Cost, Shape, Training
+from members.data import Interactions, RatingMatrix
+from members.epochs import IterativeMember, Trainer
+from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_cold_rows
+from members.implicit import kernel
+from members.implicit.settings import ImplicitSettings
+from members.kernels.scalars import random_stream
+from members.kernels.threads import for_rows
+from members.kernels.vectors import aligned_copy, aligned_zeros, padded
+from members.layout import Array, Layout, State
+
+T = TypeVar("T", bound=ImplicitSettings)
+
+# A row and some coordinates of the kernel's rules, and the prefix of the two settings that fill them.
+Rule = tuple[int, int | slice, str]
+
+
+class ImplicitTrainer(Trainer[T]):
+    """Given a `fitted` state, it trains the users alone."""
+
+    timed: ClassVar[bool] = False
+    item_arrays: ClassVar[tuple[str, ...]] = ("item_rows", "implicit_rows")
+
+    def __init__(self, settings: T, training: Training, fitted: State | None = None) -> None:
+        ratings = training.ratings
+        if settings.order == "auto":
+            order = "date" if training.forecasting and ratings.dated else "shuffled"
+            settings = settings.model_copy(update={"order": order})
+        super().__init__(settings, training)
+        self.fitted = fitted
+        self.offset = ratings.mean if fitted is None else float(fitted["offset"][0])
+        self.width, self.latent = padded(BIASES + settings.factors), slice(BIASES, BIASES + settings.factors)
+        self.work = aligned_zeros(len(kernel.WORK_ROWS), self.width)
+        self.work[kernel.LATENT, self.latent] = self.work[kernel.UNIT, ITEM_BIAS] = 1
+        items = self._new_items() if fitted is None else {name: aligned_copy(fitted[name]) for name in self.item_arrays}
+        self.arrays = {"user_rows": aligned_zeros(ratings.n_users + 1, self.width), **items}
+
+    def _new_items(self) -> State:
+        settings, rows = self.settings, self.training.ratings.n_items + 1
+        item_rows = aligned_zeros(rows, self.width)
+        noise = np.random.default_rng(random_stream(self.training.seed)).standard_normal((rows, settings.factors))
+        item_rows[:, self.latent], item_rows[:, USER_BIAS] = settings.init_deviation * noise, 1
+        return {"item_rows": item_rows} | ({} if settings.tied else {"implicit_rows": aligned_zeros(rows, self.width)})
+
+    @property
+    def implicit_rows(self) -> np.ndarray:
+        return self.arrays.get("implicit_rows", self.arrays["item_rows"])
+
+    def rules(self) -> list[Rule]:
+        return [
+            (kernel.USER, USER_BIAS, "bias_"),
+            (kernel.USER, self.latent if self.settings.user_factors else slice(0), ""),
+            (kernel.ITEM, ITEM_BIAS, "bias_"),
+            (kernel.ITEM, self.latent, ""),
+            (kernel.IMPLICIT, self.latent, "implicit_"),
+        ]
+
+    def time_arguments(self) -> tuple[np.ndarray, ...]:
+        no_ints, no_rows = np.zeros(0, np.int32), np.zeros((0, 0), np.float32)
+        return no_ints, np.zeros(0, np.float32), no_ints, no_ints, no_rows, no_rows, no_rows
+
+    def run_epoch(self, phase: str, epoch: int) -> float:
+        settings, ratings, unrated = self.settings, self.training.ratings, self.training.unrated
+        rates, kept = aligned_zeros(len(kernel.ROLES), self.width), aligned_zeros(len(kernel.ROLES), self.width)
+        kept[:] = 1
+        for role, coordinates, prefix in self.rules():
+            if self.fitted is None or role in (kernel.USER, kernel.DRIFT, kernel.DAY):
+                rate = getattr(settings, f"{prefix}learning_rate") * settings.decay**epoch
+                rates[role, coordinates] = rate
+                kept[role, coordinates] = 1 - rate * getattr(settings, f"{prefix}penalty")
+        data = ratings.start, ratings.items, ratings.values, unrated.start, unrated.items, self.offset
+        rows = self.arrays["user_rows"], self.arrays["item_rows"], self.implicit_rows
+        rules = rates, kept, float(kept[kernel.IMPLICIT, BIASES])
+        squares = kernel.descent_kernel(self.timed)(
+            *data, settings.order == "shuffled", epoch, *rows, *rules, self.work, *self.time_arguments()
+        )
+        return math.sqrt(squares / max(1, len(ratings)))
+
+    def user_side(self) -> State:
+        """Each user's row is p + z, so that predicting needs no implicit feedback."""
+        ratings, unrated = self.training.ratings, self.training.unrated
+        rows = aligned_zeros(ratings.n_users + 1, self.width)
+        for chosen in (ratings, unrated):
+            for_rows(kernel.sum_implicit_rows, chosen.start, chosen.start, chosen.items, self.implicit_rows, rows)
+        rows[:-1] /= np.sqrt(np.maximum(1, ratings.user_counts + unrated.user_counts), dtype=np.float32)[:, None]
+        rows[:, ITEM_BIAS], rows[:, USER_BIAS] = 1, 0
+        rows += self.arrays["user_rows"]
+        return {"user_rows": rows}
+
+    def item_side(self) -> State:
+        offset = np.array([self.offset], np.float32)
+        return {
+            "item_rows": aligned_copy(self.arrays["item_rows"]),
+            "implicit_rows": self.implicit_rows,
+            "offset": offset,
+        }
+
+    def state(self) -> State:
+        state = self.user_side() | self.item_side()
+        fill_cold_rows(state["user_rows"], self.training.ratings.user_counts)
+        fill_cold_rows(state["item_rows"], self.training.ratings.item_counts)
+        return state
+
+
+class ImplicitFactorization(FactorMember[T], IterativeMember[T]):
+    """SVD++ (Koren 2008); without `user_factors` NSVD1, and if also `tied` NSVD2 (Paterek 2007).
+
+        prediction = mean + b_u + b_i + q_i . (p_u + z_u)        z_u = |N(u)|^-0.5 * sum of y_j over j in N(u)
+
+    N(u) is the user's rated and unrated items, as they were at the fit. For every rating, with e its error, every
+    parameter t that it depends on takes a step, all from the values before it:
+
+        t += rate * (e * slope - penalty * t)
+
+    With `tied`, y is q. Its steps as q are taken at once, and its steps as y when the user is done.
+
+    An unknown user or item gets the mean row. Folding in repeats the epochs with the items held still.
+    """
+
+    settings_class = ImplicitSettings
+    trainer_class: ClassVar[type[ImplicitTrainer]] = ImplicitTrainer
+    layout: ClassVar[Layout] = {**FactorMember.layout, "implicit_rows": Array("items+1 width")}
+    uses_unrated = True
+
+    @classmethod
+    def cost(cls, settings: T, shape: Shape) -> Cost:
+        width = padded(BIASES + settings.factors)
+        return Cost(4 * width * (3 * shape.users + 5 * shape.items), 4e-10 * settings.epochs * width * shape.ratings)
+
+    def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
+        # The kernel writes to both sides, so it gets a copy of the items concerned and a rate of 0 for them.
+        items, local = np.unique(np.concatenate([ratings.items, unrated.items]), return_inverse=True)
+        local = local.astype(np.int32)
+        training = Training(
+            replace(ratings, items=local[: len(ratings)], n_items=len(items)),
+            replace(unrated, items=local[len(ratings) :], n_items=len(items)),
+        )
+        fitted = self.state | {name: self.state[name][items] for name in self.trainer_class.item_arrays}
+        trainer = self.trainer_class(self.settings, training, fitted)
+        for epoch in range(self.settings.epochs):
+            trainer.run_epoch("epochs", epoch)
+        users = trainer.user_side()
+        fill_cold_rows(users["user_rows"], ratings.user_counts, self.state["user_rows"][-1])
+        return type(self)(self.settings, ratings, self.state | users)

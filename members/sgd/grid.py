@@ -1,0 +1,70 @@
+"""The 2D factorization of section 3.7 of Takács et al."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from members.factors import BIASES
+from members.sgd.member import SgdFactorization
+from members.sgd.settings import SgdSettings
+
+
+@functools.cache
+def grid_modes(side: int) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues and eigenvectors of the Laplacian of the similarity 1 / squared distance."""
+    cells = np.indices((side, side)).reshape(2, -1)
+    distances = np.square(cells[:, :, None] - cells[:, None]).sum(axis=0)
+    similarity = (distances > 0) / np.maximum(1, distances)
+    # A square's modes come in tied pairs. The tilt parts them, so that a stored model means the same on any machine.
+    tilt = 1e-6 * np.diag(np.square(cells[0] / side) + 0.3 * np.square(cells[1] / side))
+    roughness, modes = np.linalg.eigh(np.diag(similarity.sum(axis=1)) - similarity + tilt)
+    return roughness, modes * np.sign(np.sqrt(np.arange(1, side**2 + 1)) ** -1 @ modes)
+
+
+class GridSettings(SgdSettings):
+    side: int = Field(8, ge=2, le=32)
+    factors: int = 64  # always the square of `side`
+    smoothing: float = Field(0.001, ge=0)  # rho
+    penalty: float = Field(0.025, ge=0)
+    non_negative: Literal["none"] = "none"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_the_grid(cls, given: Any) -> Any:
+        side = given.get("side") if isinstance(given, dict) else None
+        return {"factors": side**2, **given} if isinstance(side, int) else given
+
+    @model_validator(mode="after")
+    def _grid_is_sound(self) -> Self:
+        if self.factors != self.side**2:
+            raise ValueError("factors is the square of side; give side alone")
+        if any(self.rate_of(s) * (self.penalty_of(s) + max(self.extra_penalties())) >= 1 for s in ("user", "item")):
+            raise ValueError("smoothing is too strong for this learning rate")
+        return self
+
+    def extra_penalties(self) -> Sequence[float]:
+        return (2 * self.smoothing * grid_modes(self.side)[0]).tolist()
+
+
+class GridFactorization(SgdFactorization):
+    """BRISMF with its factors on a square grid, where near cells are pulled together (Takács et al., section 3.7).
+
+    Every step on a cell c of either row also has the gradient
+
+        2 * sum over the other cells d of smoothing / distance(c, d)^2 * (row[c] - row[d])
+
+    That is 2 * smoothing * L @ row, with L the grid's Laplacian. Rows are kept in L's eigenvectors, where it is one
+    more penalty per factor and scalar products are unchanged. A step therefore costs K, not K squared.
+    """
+
+    settings_class = GridSettings
+    settings: GridSettings
+
+    def feature_maps(self) -> np.ndarray:
+        """Each item's factors as they lie on the grid: an array of (items, side, side)."""
+        side = self.settings.side
+        maps = self.item_factors()[:, BIASES : BIASES + side**2] @ grid_modes(side)[1].T
+        return maps.astype(np.float32).reshape(-1, side, side)
