@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from blend import linear, trees
-from blend.features import FEATURES
+from blend.features import FEATURES, relative_to
 from blend.intervals import INTERVAL_LAYOUT, calibrate
 from blend.predictor import Columns
 from members.contract import Settings
@@ -98,8 +98,10 @@ class Blend:
 
 
 def _tree_inputs(blended: Floats, table: Matrix, design: Design, state: State) -> Matrix:
-    """Trees cannot subtract, so members' columns are given as their differences from the linear blend."""
-    return np.column_stack([blended, table - state["is_member"] * blended[:, None], design.features])
+    """Trees cannot subtract, so whatever is a rating is given as its difference from the linear blend."""
+    return np.column_stack(
+        [blended, table - state["is_member"] * blended[:, None], relative_to(blended, design.features)]
+    )
 
 
 class Fitted(NamedTuple):

@@ -29,7 +29,7 @@ NEEDS_FACTORS: tuple[Correction, ...] = ("q", "s1", "s2")
 ALPHAS: dict[Correction, tuple[float, ...]] = {  # what the probe chooses from
     "s1": (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16, 24),
     "s2": (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16),
-    "time": (0.25, 0.5, 0.75, 1, 1.5),
+    "time": (0.25, 0.5, 1, 2),
 }
 
 _S1, _S2, _TIME = _KINDS = range(3)

@@ -1,5 +1,7 @@
 """Facts about a query's user, item and moment, which tell a blender when to trust which column."""
 
+from typing import Any
+
 import numpy as np
 
 from members.data import DAY, NO_TIME, Pairs, RatingMatrix
@@ -99,7 +101,7 @@ def _describe_user(items: Ints, values: Floats, table: Matrix, low: float, high:
 
 
 @inline
-def _describe_moment(moment: int, items: Ints, values: Floats, times: Times, table: Matrix, out: FloatsOut) -> None:
+def _describe_moment(moment: Any, items: Ints, values: Floats, times: Times, table: Matrix, out: FloatsOut) -> None:
     """`out` is a whole row of features, with the item's and the user's filled in."""
     at, user_mean, count = _FIRST_TIME, out[_FIRST_USER + 1], len(times)
     before, after = first_at_or_after(times, 0, count, moment), first_at_or_after(times, 0, count, moment + 1)
@@ -160,12 +162,24 @@ def _describe_pairs(
         for k in range(len(USER_FEATURES)):
             row[_FIRST_USER + k] = of_user[k]
         if len(moments) and moments[query] != NO_TIME:
-            _describe_moment(int(moments[query]), items[begin:end], values[begin:end], times[begin:end], table, row)
+            _describe_moment(
+                np.int64(moments[query]), items[begin:end], values[begin:end], times[begin:end], table, row
+            )
 
 
 def typical_rating(table: Matrix) -> tuple[float, float]:
     """The mean and deviation of all ratings, from `item_features`' table."""
     return float(table[-1, _MEAN]), float(table[-1, _DEVIATION])
+
+
+def relative_to(predictions: Floats, features: Matrix) -> Matrix:
+    """The features with every typical rating among them as a difference from the prediction."""
+    shifted, user_mean = features.copy(), features[:, FEATURES.index("user_mean")]
+    for name in ("rating_before", "rating_after", "second_mean", "near_mean", "wide_mean"):
+        shifted[:, FEATURES.index(name)] += user_mean - predictions
+    shifted[:, _MEAN] -= predictions
+    shifted[:, FEATURES.index("user_item_mean")] = user_mean - predictions
+    return shifted
 
 
 def no_features(count: int) -> Matrix:

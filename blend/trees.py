@@ -93,6 +93,7 @@ def fit_forest(table: Matrix, errors: Floats, rounds: int, learning_rate: float,
         "max_depth": 9,
         "min_data_in_leaf": int(np.clip(len(table) / 1000, 100, 400)),
         "feature_fraction": 0.3,
+        "extra_trees": True,  # random thresholds: the errors are mostly noise
         "lambda_l2": 100,
         "max_bin": 63,
         "use_missing": False,

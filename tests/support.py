@@ -1,10 +1,16 @@
 """Small synthetic data and other helpers for all tests."""
 
+import contextlib
+import io
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from ensemble.cli import app
+from ensemble.errors import EnsembleError
 from members.contract import Training
 from members.data import DAY, Interactions, Pairs, Probe, RatingMatrix
 
@@ -54,3 +60,28 @@ def only_users(interactions, users):
     times = interactions.times[rows] if interactions.dated else interactions.times
     values = [interactions.values[rows]] if isinstance(interactions, RatingMatrix) else []
     return type(interactions)(start, interactions.items[rows], times, interactions.n_items, *values)
+
+
+def planted_frame(n_users=200, n_items=80, **options):
+    """`planted_ratings` as a user's table, with ids like u7 and i12."""
+    pairs, values = planted_ratings(n_users, n_items, **options)
+    ids = {"user": [f"u{user}" for user in pairs.users], "item": [f"i{item}" for item in pairs.items]}
+    return pd.DataFrame(ids | {"rating": values, "time": pairs.times.astype(np.int64)})
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def command(*arguments):
+    """Run the `ensemble` command in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            status = app([str(argument) for argument in arguments], standalone_mode=False) or 0
+        except EnsembleError as error:
+            status = error.exit_status
+            print(error, file=err)
+    return Outcome(status, out.getvalue(), err.getvalue())

@@ -8,12 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ensemble.data.reading.options import ReadOptions
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-") + ("-column" if name in ("user", "item", "rating", "time") else "")
-
+from ensemble.data.reading.options import ReadOptions, flag
 
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use in all.  [default: all]")]
 Memory = Annotated[float | None, typer.Option(help="GiB to use on each machine.  [default: what is free]")]

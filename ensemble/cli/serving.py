@@ -76,7 +76,7 @@ def recommend(
 def similar(folder: ModelFolder, item: str, count: Count = 10, titles: Titles = None) -> None:
     """List the items most like one, as CSV."""
     table = _load(folder, titles).similar_items(item, count)
-    write_csv({name: column.to_numpy() for name, column in table.items()})
+    write_csv({str(name): column.to_numpy() for name, column in table.items()})
 
 
 def explain(

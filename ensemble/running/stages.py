@@ -42,7 +42,7 @@ class Stage:
         return None if self.probe_values is None else Probe(self.queries["probe"], self.probe_values)
 
     def known_pairs(self) -> Interactions:
-        """What members get as unrated. If the qualifying pairs are, the probe's must be, or it would mislead the blend."""
+        """What members get as unrated. If qualifying pairs are, the probe's must be, or it misleads the blend."""
         if not (self.transductive and "probe" in self.queries):
             return self.unrated
         return self.unrated.joined(

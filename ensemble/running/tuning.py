@@ -51,9 +51,9 @@ class Tuned:
 def _nearby(setting: str, value: Any, rng: np.random.Generator) -> Any:
     """A random value of the same kind, to three digits."""
     if isinstance(value, tuple):
-        moved = list(value)
-        moved[rng.integers(2)] += rng.normal(0, _STRIDE * max(_FROM_ZERO, *map(abs, value)))
-        return tuple(sorted(float(f"{bound:.3g}") for bound in moved))
+        bounds = list(value)
+        bounds[rng.integers(2)] += rng.normal(0, _STRIDE * max(_FROM_ZERO, *map(abs, value)))
+        return tuple(sorted(float(f"{bound:.3g}") for bound in bounds))
     if isinstance(value, int):
         return max(1, round(value * math.exp(rng.normal(0, _STRIDE))))
     moved = (

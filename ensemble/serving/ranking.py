@@ -46,8 +46,9 @@ def _best_items(keys: MatrixOut, users: Ints, start: Longs, rated: Ints, allowed
             key = own[item]
             if key > least and allowed[item]:
                 place = 0
-                while (child := 2 * place + 1) < size:
-                    child += child + 1 < size and heap[child + 1] < heap[child]
+                while 2 * place + 1 < size:
+                    left, right = 2 * place + 1, min(2 * place + 2, size - 1)
+                    child = right if heap[right] < heap[left] else left
                     if heap[child] >= key:
                         break
                     heap[place], items[place], place = heap[child], items[child], child

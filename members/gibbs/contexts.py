@@ -83,7 +83,7 @@ def _item_buckets(
     """`extra` is 1 for queries, which are not among the user's ratings yet."""
     user, day, begin, end, busy = -2, -1, 0, 0, 0
     for n in range(first, last):
-        moment = int(when[n])
+        moment = when[n] + 0  # signed from here on
         if users[n] != user or moment // DAY != day:
             user, day = users[n], moment // DAY
             begin, end = (start[user], start[user + 1]) if user >= 0 else (0, 0)

@@ -65,14 +65,16 @@ def move_to_mode(state: State, view: View, ratings: RatingMatrix, scores: np.nda
         state["user_effect_precision"],
     )
     cuts = state["cuts"], state["cuts"][-1].copy(), state["cut_precision"]
-    rows, report = (state["user_rows"], state["item_rows"]), np.zeros((2, len(ones)), np.float32)
+    user_rows, item_rows, report = state["user_rows"], state["item_rows"], np.zeros((2, len(ones)), np.float32)
 
     def settle(first: int, last: int) -> None:
         own = first, last, view.start, view.others
         for step in range(_STEPS):
             if probit:
                 draw_latents(*own, levels, latents, errors, *weights, *cuts, step % 2 == 1, 0, 0.0)
-            draw_rows(*own, view.error_rows, errors, *rows, *weights, *prior, *effects, 0, *TO_MODE, report)
+            draw_rows(
+                *own, view.error_rows, errors, user_rows, item_rows, *weights, *prior, *effects, 0, *TO_MODE, report
+            )
 
     for_rows(settle, view.start, weight=4)
     rated = np.diff(view.start) > 0

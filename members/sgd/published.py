@@ -41,9 +41,38 @@ _NUMBER_800 = {
 _SEMIPOSITIVE = {**_NUMBER_800, "epochs": 12, "non_negative": "users", "user_init": (0.0, 0.005)}
 _POSITIVE = {**_SEMIPOSITIVE, "non_negative": "both", "item_init": (0.0, 0.005)}
 
-# The paper gives no settings for these two. Ours come from its Algorithm 3 on MovieLens 1M's probe.
-_MIMF_200 = {"factors": 200, "epochs": 14}
-_MIMF_80 = {"factors": 80, "epochs": 14}
+# The paper gives no settings for these two. Ours come from 40 steps each of its Algorithm 3 on MovieLens 1M's probe,
+# for the RMSE of the blend in experiments/movielens-1m.yaml.
+_MIMF_200 = {
+    "factors": 200,
+    "epochs": 14,
+    "offset": 5.59,
+    "user_init": (-0.00888, 0.01),
+    "item_init": (-0.0101, 0.00637),
+    "user_learning_rate": 0.0168,
+    "user_bias_learning_rate": 0.0292,
+    "item_learning_rate": 0.0149,
+    "item_bias_learning_rate": 0.0257,
+    "user_penalty": 0.0341,
+    "user_bias_penalty": 0.0503,
+    "item_penalty": 0.0219,
+    "item_bias_penalty": 0.0355,
+}
+_MIMF_80 = {
+    "factors": 80,
+    "epochs": 14,
+    "offset": 0.0,
+    "user_init": (-0.01, 0.0103),
+    "item_init": (-0.00971, 0.0109),
+    "user_learning_rate": 0.015,
+    "user_bias_learning_rate": 0.015,
+    "item_learning_rate": 0.0108,
+    "item_bias_learning_rate": 0.0233,
+    "user_penalty": 0.0178,
+    "user_bias_penalty": 0.0405,
+    "item_penalty": 0.0221,
+    "item_bias_penalty": 0.0829,
+}
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "ismf": {"biases": False, "penalty": 0.0, "offset": 0.0},

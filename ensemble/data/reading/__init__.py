@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ensemble.data.reading.options import ReadOptions as ReadOptions
     from ensemble.data.reading.queries import id_column as id_column
     from ensemble.data.reading.queries import queries_from_columns as queries_from_columns
+    from ensemble.data.reading.queries import read_items as read_items
     from ensemble.data.reading.queries import read_queries as read_queries
     from ensemble.data.reading.ratings import inspect_ratings as inspect_ratings
     from ensemble.data.reading.ratings import read_ratings as read_ratings
@@ -29,6 +30,7 @@ _MODULE_OF = {
     "latest_rows": "assembly",
     "queries_from_columns": "queries",
     "ratings_from_integers": "assembly",
+    "read_items": "queries",
     "read_queries": "queries",
     "read_ratings": "ratings",
     "read_titles": "titles",

@@ -5,7 +5,7 @@ from ensemble.data.reading.cells.times import looks_like_times
 from ensemble.data.reading.names import name_rank, plain_name
 from ensemble.data.reading.options import ReadOptions, option
 from ensemble.data.reading.table import Table, counted, shown
-from ensemble.errors import InputError
+from ensemble.errors import InputError, NoRatingsError
 
 Layout = dict[str, int]  # a column for each role
 
@@ -17,9 +17,9 @@ def _listed(table: Table) -> str:
     return f"It has no header and {counted(table.width, 'column')}, starting {', '.join(first)}"
 
 
-def _unclear(table: Table, role: str, problem: str) -> InputError:
+def _unclear(table: Table, role: str, problem: str, kind: type[InputError] = InputError) -> InputError:
     remedy = f"Give {option(role)}" if table.width > 1 or not table.form else f"Give {option('separator')}"
-    return InputError(f"{table.name}: {problem}. {_listed(table)}. {remedy}")
+    return kind(f"{table.name}: {problem}. {_listed(table)}. {remedy}")
 
 
 def chosen_column(table: Table, role: str, choice: str | int) -> int:
@@ -84,7 +84,9 @@ def _fill_by_position(table: Table, layout: Layout, roles: tuple[str, ...]) -> l
     free = _free_columns(table, layout)
     if len(free) < len(lacking):
         role = lacking[0 if layout else len(free)]
-        raise _unclear(table, role, f"there is no column for the {role}")
+        raise _unclear(
+            table, role, f"there is no column for the {role}", NoRatingsError if role == "rating" else InputError
+        )
     if lacking and table.header:
         if len([column for column in free if not looks_like_times(table.sample(column))]) > len(lacking):
             raise _unclear(table, lacking[0], f"no column has a usual name for the {lacking[0]}")
@@ -98,7 +100,7 @@ def _check_guessed_rating(table: Table, layout: Layout, left: list[int]) -> None
     """Refuse a rating column that was taken by its position, if the values speak against it."""
     rating = layout["rating"]
     if looks_like_times(table.sample(rating)):
-        raise _unclear(table, "rating", f"{table.label(rating)} looks like times or ids, not ratings")
+        raise _unclear(table, "rating", f"{table.label(rating)} looks like times or ids, not ratings", NoRatingsError)
     numbers = _numbers(table, rating)
     like_ids = len(set(numbers)) > 15 and max(numbers) > 100 and all(number.is_integer() for number in numbers)
     rivals = [layout["item"], *left] if like_ids else left
@@ -159,3 +161,8 @@ def title_layout(table: Table, options: ReadOptions) -> Layout:
         raise _unclear(table, "title", "no column has a usual name for the title")
     _fill_by_position(table, layout, ("item", "title"))
     return layout
+
+
+def items_column(table: Table) -> int:
+    """The one with a usual name for items, or else the first."""
+    return _named_columns(table, ReadOptions(), ("item",), ("item",)).get("item", 0)

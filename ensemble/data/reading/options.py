@@ -32,6 +32,11 @@ class ReadOptions(BaseModel):
 DEFAULTS = ReadOptions.model_construct()  # unvalidated, so that importing builds no schema
 
 
+def flag(name: str) -> str:
+    """An option as the command spells it. Plain `--user` is taken: it names a user."""
+    return f"--{name.replace('_', '-')}{'-column' if name in ('user', 'item', 'rating', 'time', 'title') else ''}"
+
+
 def option(name: str) -> str:
     """An option as messages name it, for Python and the shell alike."""
-    return f"the option {name} (--{name.replace('_', '-')})"
+    return f"the option {name} ({flag(name)})"

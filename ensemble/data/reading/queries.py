@@ -8,7 +8,7 @@ import numpy as np
 from ensemble.data.ratings import Queries
 from ensemble.data.reading.cells.ids import BLANK, IdReader
 from ensemble.data.reading.cells.times import TimeReader
-from ensemble.data.reading.layout import query_layout
+from ensemble.data.reading.layout import items_column, query_layout
 from ensemble.data.reading.options import DEFAULTS, ReadOptions
 from ensemble.data.reading.pairs import PairReader
 from ensemble.data.reading.sources import open_tables
@@ -35,6 +35,16 @@ def read_queries(source: Any, options: ReadOptions = DEFAULTS) -> Queries:
                     has_empty_rows |= bool(empty.any())
     queries = reader.finish()
     return replace(queries, pairs=queries.pairs.take(queries.pairs.users != BLANK)) if has_empty_rows else queries
+
+
+def read_items(source: Any) -> list[str]:
+    """The distinct ids in a list of items, which may have a header and other columns."""
+    reader = IdReader()
+    with open_tables(source, DEFAULTS, "titles") as tables:
+        for table in tables:
+            for [items] in table.batches([items_column(table)]) if table.width else ():
+                reader.read(items)
+    return list(reader.vocabulary().ids)
 
 
 def _column(values: Any, name: str) -> Column:

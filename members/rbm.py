@@ -1,0 +1,368 @@
+"""Restricted Boltzmann machines for ratings (Salakhutdinov, Mnih and Hinton 2007)."""
+
+import math
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from members.contract import Cost, Shape, Training
+from members.data import Interactions, Pairs, RatingMatrix
+from members.epochs import EpochSettings, IterativeMember, Trainer
+from members.factors import fill_cold_rows
+from members.kernels.jit import Bytes, BytesOut, Floats, FloatsOut, Ints, Longs, Matrix, MatrixOut, inline, lean_kernel
+from members.kernels.scalars import exp, f32, random_stream, random_uniform
+from members.kernels.threads import for_rows
+from members.kernels.vectors import LANES, aligned_zeros, dot, fma, load, padded, splat, store
+from members.layout import Array, Layout, State
+
+# An item has three rows of weights. The rows of `basis` turn them into its weights for each level.
+PRESENCE, SLOPE, BEND = range(TERMS := 3)
+_CENTRE = f32(0.5)  # taken off the hidden units, or every step on the weights would also jolt the biases
+_ABSENT = -80  # the bias of a level that does not exist
+_SAMPLE = 1_000_000  # ratings that suffice to place the levels
+_PRIOR_RATINGS = 10  # of the overall kind, in an item's base rates
+
+
+class RbmSettings(EpochSettings):
+    factors: int = Field(96, ge=1, le=100_000)  # hidden units, rounded up to whole vectors
+    levels: int = Field(10, ge=2, le=LANES)  # the most; more distinct ratings than this are binned
+    epochs: int = Field(40, ge=1, le=100_000)
+    patience: int = Field(6, ge=1)
+    batch_users: int = Field(64, ge=1)
+    learning_rate: float = Field(0.03, gt=0, le=1)  # per rating, for an item with 100 of them
+    bias_learning_rate: float = Field(0.003, ge=0, le=1)
+    bend_share: float = Field(0.5, ge=0)  # of the learning rate
+    presence_share: float = Field(0.05, ge=0)
+    penalty: float = Field(0.02, ge=0, lt=1)
+    decay: float = Field(0.93, gt=0, le=1)  # multiplies every rate after each epoch
+
+
+def find_levels(values: Floats, most: int) -> Floats:
+    """The distinct ratings or, if there are too many, the means of bins of about equal size."""
+    sample = values[:: 1 + len(values) // _SAMPLE]
+    distinct, counts = np.unique(sample, return_counts=True)
+    if len(distinct) <= most:
+        return distinct
+    _, bins = np.unique((np.cumsum(counts) - counts / 2) * most // len(sample), return_inverse=True)
+    return (np.bincount(bins, distinct * counts) / np.bincount(bins, counts)).astype(np.float32)
+
+
+def nearest_levels(values: Floats, levels: Floats) -> Bytes:
+    codes = np.zeros(len(values), np.uint8)
+    for edge in (levels[1:] + levels[:-1]) / 2:
+        codes += values > edge
+    return codes
+
+
+def level_basis(levels: Floats, shares: np.ndarray) -> Matrix:
+    """Polynomials of degree 0 to 2 in the level, orthonormal over the ratings."""
+    basis, degrees = np.zeros((TERMS, LANES), np.float32), min(TERMS, len(levels))
+    powers = np.vander(levels - shares @ levels, degrees, increasing=True)
+    orthonormal, triangle = np.linalg.qr(np.sqrt(shares)[:, None] * powers)
+    basis[:degrees, : len(levels)] = (orthonormal * np.sign(triangle.diagonal())).T / np.sqrt(shares)
+    return basis
+
+
+@inline
+def _add_ratings(inputs: MatrixOut, at: int, items: Ints, codes: Bytes, weights: Matrix, basis: Matrix) -> None:
+    width = weights.shape[1]
+    for n in range(len(items)):
+        slope, bend, w_at = splat(basis[SLOPE, codes[n]]), splat(basis[BEND, codes[n]]), items[n] * TERMS * width
+        for k in range(0, width, LANES):
+            running = fma(slope, load(weights, w_at + SLOPE * width + k), load(inputs, at + k))
+            store(inputs, at + k, fma(bend, load(weights, w_at + BEND * width + k), running))
+
+
+@inline
+def _squash(inputs: MatrixOut, row: int) -> None:
+    for k in range(inputs.shape[1]):
+        inputs[row, k] = f32(1) / (f32(1) + exp(-inputs[row, k])) - _CENTRE
+
+
+@inline
+def _level_odds(
+    hidden: Matrix, at: int, item: int, weights: Matrix, biases: Matrix, basis: Matrix, odds: MatrixOut, row: int
+) -> np.float32:
+    """Fill a row of `odds` with the softmax's numerators, and give their sum."""
+    width, logits = weights.shape[1], load(biases, item * LANES)
+    for term in range(SLOPE, TERMS):
+        strength = dot(hidden, at, weights, (item * TERMS + term) * width, width)
+        logits = fma(splat(strength), load(basis, term * LANES), logits)
+    store(odds, row * LANES, logits)
+    everything = f32(0)
+    for level in range(LANES):
+        odds[row, level] = exp(odds[row, level])
+        everything += odds[row, level]
+    return everything
+
+
+@lean_kernel
+def _add_presence(
+    first: int, last: int, users: Ints, start: Longs, items: Ints, weights: Matrix, inputs: MatrixOut
+) -> None:
+    width = weights.shape[1]
+    for slot in range(first, last):
+        for row in range(start[users[slot]], start[users[slot] + 1]):
+            for k in range(0, width, LANES):
+                at = slot * width + k
+                store(inputs, at, load(inputs, at) + load(weights, items[row] * TERMS * width + k))
+
+
+@lean_kernel
+def _infer(
+    first: int, last: int, start: Longs, items: Ints, codes: Bytes, weights: Matrix, basis: Matrix, hidden: MatrixOut
+) -> None:
+    """Turn rows of `hidden` from the fixed inputs into probabilities, given these levels."""
+    for slot in range(first, last):
+        begin, end = start[slot], start[slot + 1]
+        _add_ratings(hidden, slot * hidden.shape[1], items[begin:end], codes[begin:end], weights, basis)
+        _squash(hidden, slot)
+
+
+@lean_kernel
+def _reconstruct(
+    first: int,
+    last: int,
+    start: Longs,
+    items: Ints,
+    weights: Matrix,
+    biases: Matrix,
+    basis: Matrix,
+    n_levels: int,
+    stream: int,
+    hidden: MatrixOut,
+    odds: MatrixOut,
+    codes: BytesOut,
+) -> None:
+    """Sample the hidden units in place, and from them a level for each rated item."""
+    width = hidden.shape[1]
+    for slot in range(first, last):
+        for k in range(width):
+            hidden[slot, k] = (
+                f32(random_uniform(stream, len(items) + slot * width + k) < hidden[slot, k] + _CENTRE) - _CENTRE
+            )
+        for row in range(start[slot], start[slot + 1]):
+            left = random_uniform(stream, row) * _level_odds(
+                hidden, slot * width, items[row], weights, biases, basis, odds, slot
+            )
+            code = 0
+            for level in range(n_levels - 1):
+                left -= odds[slot, level]
+                code += left > 0
+            codes[row] = code
+
+
+@lean_kernel
+def _learn(
+    start: Longs,
+    items: Ints,
+    codes: Bytes,
+    model_codes: Bytes,
+    hidden: Matrix,
+    model_hidden: Matrix,
+    steps: Matrix,
+    rates: Floats,
+    penalty: float,
+    bias_rate: float,
+    weights: MatrixOut,
+    biases: MatrixOut,
+) -> None:
+    """`steps` is the basis, each term times its share of the rate."""
+    width = weights.shape[1]
+    for slot in range(len(start) - 1):
+        for row in range(start[slot], start[slot + 1]):
+            item, seen, sampled = items[row], codes[row], model_codes[row]
+            biases[item, seen] += f32(bias_rate)
+            biases[item, sampled] -= f32(bias_rate)
+            kept = splat(1 - rates[item] * f32(penalty))
+            for term in range(TERMS):
+                up, down = splat(rates[item] * steps[term, seen]), splat(-rates[item] * steps[term, sampled])
+                for k in range(0, width, LANES):
+                    at, h_at = (item * TERMS + term) * width + k, slot * width + k
+                    moved = fma(up, load(hidden, h_at), kept * load(weights, at))
+                    store(weights, at, fma(down, load(model_hidden, h_at), moved))
+
+
+@lean_kernel
+def _expect(
+    first: int,
+    last: int,
+    users: Ints,
+    items: Ints,
+    hidden: Matrix,
+    weights: Matrix,
+    biases: Matrix,
+    basis: Matrix,
+    levels: Floats,
+    odds: MatrixOut,
+    out: FloatsOut,
+) -> None:
+    for n in range(first, last):
+        user = users[n] if users[n] >= 0 else len(hidden) - 1
+        item = items[n] if items[n] >= 0 else len(biases) - 1
+        everything, weighted = (
+            _level_odds(hidden, user * hidden.shape[1], item, weights, biases, basis, odds, 0),
+            f32(0),
+        )
+        for level in range(len(levels)):
+            weighted += odds[0, level] * levels[level]
+        out[n] = weighted / everything
+
+
+def _flat(weights: np.ndarray) -> MatrixOut:
+    return weights.reshape(-1, weights.shape[2])
+
+
+def _fixed_inputs(state: State, users: Ints, present: list[Interactions]) -> MatrixOut:
+    """What reaches these users' hidden units whatever the levels, and a spare last row."""
+    inputs = aligned_zeros(len(users) + 1, len(state["hidden_biases"]))
+    inputs[:] = state["hidden_biases"]
+    for chosen in present:
+        for_rows(_add_presence, len(users), users, chosen.start, chosen.items, _flat(state["weights"]), inputs)
+    return inputs
+
+
+def _hidden_rows(state: State, ratings: RatingMatrix, present: list[Interactions]) -> MatrixOut:
+    """Every user's hidden probabilities, and a last row to be filled for an unknown one."""
+    hidden = _fixed_inputs(state, np.arange(ratings.n_users, dtype=np.int32), present)
+    codes = nearest_levels(ratings.values, state["levels"])
+    for_rows(
+        _infer, ratings.start, ratings.start, ratings.items, codes, _flat(state["weights"]), state["basis"], hidden
+    )
+    return hidden
+
+
+class RbmTrainer(Trainer[RbmSettings]):
+    conditional: ClassVar[bool] = False
+
+    def __init__(self, settings: RbmSettings, training: Training) -> None:
+        super().__init__(settings, training)
+        ratings, width = training.ratings, padded(settings.factors)
+        levels = find_levels(ratings.values, settings.levels)
+        self.codes = nearest_levels(ratings.values, levels)
+        counts = np.zeros((ratings.n_items + 1, len(levels)))
+        for level in range(len(levels)):
+            counts[:-1, level] = ratings.item_sums((self.codes == level).astype(np.float32))
+        shares = (counts.sum(axis=0) + 1) / (len(ratings) + len(levels))
+        self.fixed = {"levels": levels, "basis": level_basis(levels, shares)}
+        self.present: list[Interactions] = [ratings, training.unrated] if self.conditional else []
+        # Rare items take longer steps, or they would learn little before the common ones overfit.
+        self.item_paces = (np.maximum(ratings.item_counts, 30) / 100).astype(np.float32) ** f32(-0.5)
+        biases = aligned_zeros(ratings.n_items + 1, LANES)
+        biases[:], biases[:, : len(levels)] = _ABSENT, np.log(counts + _PRIOR_RATINGS * shares)
+        weights = aligned_zeros((ratings.n_items + 1) * TERMS, width).reshape(-1, TERMS, width)
+        rated = np.flatnonzero(ratings.item_counts)
+        weights[rated, SLOPE] = np.random.default_rng(random_stream(training.seed)).normal(0, 0.01, (len(rated), width))
+        self.arrays = {"weights": weights, "level_biases": biases, "hidden_biases": np.zeros(width, np.float32)}
+
+    def run_epoch(self, phase: str, epoch: int) -> float:
+        ratings, seed, size = self.training.ratings, self.training.seed, self.settings.batch_users
+        users = np.random.default_rng(random_stream(seed, epoch, 1)).permutation(np.flatnonzero(ratings.user_counts))
+        squares = sum(
+            self.learn_batch(users[at : at + size], self.settings.decay**epoch, random_stream(seed, epoch, 2, at))
+            for at in range(0, len(users), size)
+        )
+        return math.sqrt(squares / max(1, len(ratings)))
+
+    def learn_batch(self, users: np.ndarray, pace: float, stream: int) -> float:
+        """One step of contrastive divergence. Gives the sum of the reconstruction's squared errors."""
+        settings, ratings, levels, basis = (
+            self.settings,
+            self.training.ratings,
+            self.fixed["levels"],
+            self.fixed["basis"],
+        )
+        weights, biases = _flat(self.arrays["weights"]), self.arrays["level_biases"]
+        start, rows = ratings.rows_of(users)
+        items, codes, model_codes = ratings.items[rows], self.codes[rows], np.empty(len(rows), np.uint8)
+        hidden = _fixed_inputs(self.arrays, users.astype(np.int32), self.present)
+        model_hidden, odds = hidden.copy(), aligned_zeros(len(users), LANES)
+        for_rows(_infer, start, start, items, codes, weights, basis, hidden)
+        machine = weights, biases, basis, len(levels)
+        for_rows(_reconstruct, start, start, items, *machine, stream, hidden.copy(), odds, model_codes)
+        for_rows(_infer, start, start, items, model_codes, weights, basis, model_hidden)
+
+        rate, bias_rate = pace * settings.learning_rate, pace * settings.bias_learning_rate
+        shares = np.array([[settings.presence_share * self.conditional], [1], [settings.bend_share]], np.float32)
+        rule = basis * shares, self.item_paces * f32(rate), settings.penalty, bias_rate
+        _learn(start, items, codes, model_codes, hidden, model_hidden, *rule, weights, biases)
+        self.arrays["hidden_biases"] += f32(bias_rate) * (hidden - model_hidden).sum(axis=0)
+        return float(np.square(levels[codes] - levels[model_codes]).sum())
+
+    def state(self) -> State:
+        state = self.arrays | self.fixed
+        hidden = _hidden_rows(state, self.training.ratings, self.present)
+        fill_cold_rows(hidden, self.training.ratings.user_counts)
+        return state | {"hidden": hidden}
+
+
+class ConditionalRbmTrainer(RbmTrainer):
+    conditional = True
+
+
+class Rbm(IterativeMember[RbmSettings]):
+    """A restricted Boltzmann machine per user, with a softmax unit for each rated item and shared weights.
+
+        P(h_f = 1 | ratings) = sigmoid(c_f + sum of W[i, level of r_ui, f] over the rated items)
+        P(item i has level l | h) = softmax over l of (b[i, l] + sum of h_f * W[i, l, f])
+
+    The prediction is the expected level, given the hidden probabilities. Unlike the paper's free weights, W is a
+    quadratic in the level, W[i, l] = slope_i * P1(l) + bend_i * P2(l), so that the levels share their evidence.
+    Ratings with more than `levels` distinct values are binned, and a bin stands for its mean.
+
+    Training is contrastive divergence with one step, in batches of users. For each rating, with v its one-hot level
+    and h the hidden probabilities, W moves along (v * h) of the data less (v * h) of the reconstruction.
+
+    An unknown user gets the mean hidden probabilities, and an unknown item the overall rate of each level.
+    """
+
+    settings_class = RbmSettings
+    trainer_class = RbmTrainer
+    layout: ClassVar[Layout] = {
+        "hidden": Array("users+1 width"),
+        "weights": Array(f"items+1 {TERMS} width"),
+        "level_biases": Array(f"items+1 {LANES}"),
+        "hidden_biases": Array("width"),
+        "basis": Array(f"{TERMS} {LANES}"),
+        "levels": Array("levels"),
+    }
+
+    @classmethod
+    def restore(cls, settings: RbmSettings, rated: Interactions, state: State) -> Self:
+        member = super().restore(settings, rated, state)
+        if not 0 < len(state["levels"]) <= LANES:
+            raise ValueError("its array 'levels' does not fit the others")
+        return member
+
+    @classmethod
+    def cost(cls, settings: RbmSettings, shape: Shape) -> Cost:
+        width = padded(settings.factors)
+        memory = 7 * shape.ratings + 4 * width * (shape.users + 2 * TERMS * shape.items)
+        return Cost(memory, 1.5e-9 * settings.epochs * width * shape.ratings)
+
+    def predict(self, pairs: Pairs) -> Floats:
+        state, out = self.state, np.empty(len(pairs), np.float32)
+        machine = state["hidden"], _flat(state["weights"]), state["level_biases"], state["basis"], state["levels"]
+
+        def expect(first: int, last: int) -> None:
+            _expect(first, last, pairs.users, pairs.items, *machine, aligned_zeros(1, LANES), out)
+
+        for_rows(expect, len(pairs), weight=4)
+        return out
+
+    def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
+        hidden = _hidden_rows(self.state, ratings, [ratings, unrated] if self.uses_unrated else [])
+        fill_cold_rows(hidden, ratings.user_counts, self.state["hidden"][-1])
+        return type(self)(self.settings, ratings, self.state | {"hidden": hidden})
+
+
+class ConditionalRbm(Rbm):
+    """The conditional RBM: `Rbm`, with the sum of D[i, f] over the user's items, rated or not, added to c_f.
+
+    D stays clamped during the reconstruction. It is learnt from the rated pairs, along h of the data less h of the
+    reconstruction, at `presence_share` of the rate.
+    """
+
+    trainer_class = ConditionalRbmTrainer
+    uses_unrated = True

@@ -1,0 +1,144 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from members.contract import Training
+from members.data import DAY, Interactions, Pairs, Probe, RatingMatrix
+from members.gibbs.contexts import user_contexts
+from members.gibbs.kernels import PLAIN, TO_MODE, Move, draw_implicit, draw_rows
+from members.gibbs.member import GibbsFactorization
+from members.gibbs.probit import draw_latents, find_levels
+from members.gibbs.settings import GibbsSettings
+from members.kernels.scalars import random_stream
+from support import planted_training
+
+f32 = np.float32
+
+
+def test_a_row_is_drawn_from_its_posterior():
+    """One user, with an effect for each day: the kernel against the conjugate Gaussian in NumPy."""
+    rng, count, free = np.random.default_rng(0), 37, [1, 2, 17]
+    times = np.sort(rng.integers(1, 4, count) * DAY).astype(np.uint32)
+    rated = Interactions(np.array([0, count]), rng.permutation(count).astype(np.int32), times, count)
+    contexts, facing = user_contexts(rated, np.array([DAY])), rng.normal(size=(count, 32)).astype(f32)
+    targets, facing_weight = rng.normal(size=count).astype(f32), rng.uniform(0.5, 2, count).astype(f32)
+    prior_mean, precision = np.zeros((1, 32), f32), np.full(32, np.inf, f32)
+    prior_mean[0, free], precision[free] = (0.3, -0.2, 0.1), (2, 5, 9)
+
+    design = np.hstack([facing[rated.items][:, free], np.eye(3)[contexts.slots[0]]])
+    weights, prior = 1.5 * facing_weight[rated.items], np.diag([4.0, 10, 18, 7, 7, 7])
+    covariance = np.linalg.inv(design.T * weights @ design + prior)
+    mean = covariance @ (design.T * weights @ targets + prior @ [0.3, -0.2, 0.1, 0, 0, 0])
+
+    def chain(move, steps):
+        row, effects, errors = np.zeros((1, 32), f32), np.zeros(3, f32), targets.copy()
+        ratings = rated.start, rated.items, np.zeros(0, np.int32), errors, row, facing, f32([1.5]), facing_weight
+        priors = prior_mean, precision, f32([2]), contexts.slots, contexts.owner_start(1), effects, f32([7])
+        samples = []
+        for step in range(steps):
+            draw_rows(0, 1, *ratings, *priors, random_stream(step), *move, np.zeros((2, 1), f32))
+            samples.append([*row[0, free], *effects])
+        np.testing.assert_allclose(errors, targets - design @ samples[-1], atol=1e-3)
+        return np.array(samples)
+
+    np.testing.assert_allclose(chain(TO_MODE, 50)[-1], mean, atol=1e-5)
+    for move in (PLAIN, Move(1.8, 0.6)):
+        samples = chain(move, 6000)
+        np.testing.assert_allclose(samples.mean(axis=0), mean, atol=0.015)
+        np.testing.assert_allclose(np.cov(samples.T), covariance, atol=0.15 * covariance.max())
+
+
+def test_implicit_factors_are_a_ridge_regression():
+    rng = np.random.default_rng(0)
+    held = rng.random((8, 30)) < 0.4
+    start, holders = np.cumsum([0, *held.sum(axis=1)]), np.nonzero(held)[1].astype(np.int32)
+    scale, weight = rng.uniform(0.2, 1, (2, 30)).astype(f32)
+    rows, pulls = rng.normal(size=(30, 16)).astype(f32), np.zeros((8, 16), f32)
+    residuals, precisions = rows.copy(), (np.full(16, 3, f32), np.full(16, 2, f32))
+    for _ in range(100):
+        draw_implicit(
+            start, holders, scale, scale * weight, residuals, pulls, *precisions, 0, *TO_MODE, np.empty(16, f32)
+        )
+    design = held.T * scale[:, None]
+    expected = np.linalg.solve(3 * design.T * weight @ design + 2 * np.eye(8), 3 * design.T * weight @ rows)
+    np.testing.assert_allclose(pulls, expected, atol=1e-4)
+    np.testing.assert_allclose(residuals, rows - design @ expected, atol=1e-4)
+
+
+def latents(scores, levels, cuts, move_cuts, heat):
+    """For one user whose noise has a deviation of a half."""
+    values, count = scores.copy(), len(scores)
+    ratings = np.array([0, count]), np.zeros(count, np.int32), levels, values, np.zeros(count, f32)
+    draw_latents(0, 1, *ratings, f32([4]), f32([1]), cuts, f32([-1, 1]), f32([3, 3]), move_cuts, 1, heat)
+    return values
+
+
+@pytest.mark.parametrize(("score", "level"), [(0.3, 0), (0.3, 1), (0.3, 2), (3.0, 0), (-2.5, 1)])
+def test_latent_scores_are_truncated_normals(score, level):
+    low, high = np.array([-np.inf, -0.5, 1, np.inf])[[level, level + 1]]
+    expected = stats.truncnorm((low - score) / 0.5, (high - score) / 0.5, score, 0.5)
+    given = np.full(4000, score, f32), np.full(4000, level, np.uint8), f32([[-0.5, 1]]), False
+    assert stats.kstest(latents(*given, 1.0), expected.cdf).statistic < 0.03
+    assert latents(*given, 0.0)[0] == pytest.approx(expected.mean(), abs=0.03)
+
+
+def test_cut_points_move_to_their_posterior_mode():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=300).astype(f32)
+    levels, cuts = np.searchsorted([-0.2, 0.5], scores + rng.normal(0, 0.5, 300)).astype(np.uint8), f32([[-1, 1]])
+
+    def loss(cuts):
+        edges = np.array([-np.inf, *cuts, np.inf])
+        shares = stats.norm.cdf(edges[levels + 1], scores, 0.5) - stats.norm.cdf(edges[levels], scores, 0.5)
+        return -np.log(shares).sum() + 1.5 * np.square(cuts - [-1, 1]).sum()
+
+    for _ in range(30):
+        latents(scores, levels, cuts, True, 0.0)
+    np.testing.assert_allclose(cuts[0], optimize.minimize(loss, [-0.3, 0.6], method="Nelder-Mead").x, atol=2e-3)
+
+
+def test_a_fine_scale_is_binned():
+    assert [part.tolist() for part in find_levels(f32([1, 2, 2, 4]), 12)[:2]] == [[1.5, 3], [1, 2, 4]]
+    edges, means, exact = find_levels(np.linspace(0, 1, 1001, dtype=f32), 4)
+    assert not exact
+    np.testing.assert_allclose([*edges, *means], [0.25, 0.5, 0.75, 0.125, 0.375, 0.625, 0.875], atol=0.01)
+
+
+def test_planted_noise_and_daily_moods_come_back():
+    rng = np.random.default_rng(0)
+    users, items = np.argwhere(rng.random((300, 120)) < 0.5).T.astype(np.int32).copy()
+    days = rng.integers(1, 5, len(users))
+    truth = (rng.normal(size=(300, 2))[users] * rng.normal(size=(120, 2))[items]).sum(1) + rng.normal(0, 0.7, (300, 5))[
+        users, days
+    ]
+    values, pairs = (
+        (truth + rng.normal(0, 0.5, len(users))).astype(f32),
+        Pairs(users, items, (days * DAY).astype(np.uint32)),
+    )
+    held = rng.random(len(users)) < 0.1
+    training = Training(RatingMatrix.of(pairs.take(~held), values[~held], 300, 120), Interactions.none(300, 120))
+    member = GibbsFactorization.fit(GibbsSettings(factors=6), training)
+    state, probe = member.state, Probe(pairs.take(held), values[held])
+    assert np.sqrt(state["user_noise"].mean() * state["item_noise"].mean()) * state["scale"][1] == pytest.approx(
+        0.5, rel=0.05
+    )
+    assert state["scale"][1] / np.sqrt(state["user_effect_precision"][0]) == pytest.approx(0.7, rel=0.1)
+    assert probe.rmse(member.predict(probe.pairs)) < 0.56
+    assert probe.rmse(member.predict(probe.pairs.undated())) == pytest.approx(
+        np.hypot(0.52, 0.7 * np.sqrt(3 / 4)), rel=0.06
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"factors": 5}, {"burn_in": 0.5}, {"averages": 1}, {"likelihood": "gaussian"}, {"levels": 3}, {"implicit": False}]
+    + [{"time_effects": False}]
+    + [{f"{side}_{name}_shape": 2} for side in ("user", "item") for name in ("noise", "prior")],
+    ids=str,
+)
+def test_every_setting_counts(change):
+    training = replace(planted_training(), probe=None)
+    usual, changed = (GibbsFactorization.fit(GibbsSettings(epochs=12, **given), training) for given in ({}, change))
+    assert not np.array_equal(usual.predict(training.ratings.pairs()), changed.predict(training.ratings.pairs()))
