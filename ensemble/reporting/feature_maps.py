@@ -16,8 +16,8 @@ from ensemble.reporting.stored import SavedModel, reading
 from ensemble.running.folder import CACHE
 from ensemble.storage import MANIFEST, read_bundle, with_prefix
 
-MODEL_NAME = "2d-mf"
-MOST_ITEMS = 24
+_MODEL_NAME = "2d-mf"
+_MOST_ITEMS = 12
 _USUAL_ITEMS = 6
 _REGIONS_ACROSS = 3
 _TITLES_PER_REGION = 3
@@ -96,14 +96,14 @@ def _draw(entry: Entry, maps: np.ndarray, model: SavedModel, items: Sequence[str
 
 def feature_maps(members: Sequence[Entry], items: Sequence[str]) -> FeatureMaps | None:
     """Of the best 2D member whose factors are kept. Without `items`, for the most rated ones."""
-    if len(items) > MOST_ITEMS:
-        raise InputError(f"a report shows the feature maps of at most {MOST_ITEMS} items")
+    if len(items) > _MOST_ITEMS:
+        raise InputError(f"a report shows the feature maps of at most {_MOST_ITEMS} items")
     for entry in members:
         folder = entry.run.single_folders[0]
-        if (entry.row.model or "").lower() == MODEL_NAME and (model := SavedModel.of(folder)):
+        if (entry.row.model or "").lower() == _MODEL_NAME and (model := SavedModel.of(folder)):
             with reading(model.path):
                 if (maps := _stored_maps(entry, folder, model)) is not None:
                     return _draw(entry, maps, model, items)
     if items:
-        raise InputError(f"feature maps need a run with a fitted {MODEL_NAME} member, and there is none here")
+        raise InputError(f"feature maps need a run with a fitted {_MODEL_NAME} member, and there is none here")
     return None

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ensemble.reporting.exports import duration
 from ensemble.reporting.standings import Entry
 
-COLOURS = 8  # in style.css
-MOST_BARS = 16
+_COLOURS = 8  # in style.css
+_MOST_BARS = 16
 _MOST_CURVES, _MOST_POINTS = 60, 120
 _SHORTEST_TIME = 0.001
 
@@ -78,7 +78,7 @@ class Bar(NamedTuple):
 
 def bars(values: Mapping[str, float]) -> list[Bar]:
     """The largest in size, from the highest value down, either side of a common zero."""
-    largest = sorted(values, key=lambda label: -abs(values[label]))[:MOST_BARS]
+    largest = sorted(values, key=lambda label: -abs(values[label]))[:_MOST_BARS]
     low, high = min([0, *values.values()]), max([0, *values.values()])
     unit = 100 / ((high - low) or 1)
     return [
@@ -93,7 +93,7 @@ def learning_curves(members: Sequence[Entry]) -> Plot | None:
     lines = [
         Line(
             entry.label,
-            number if number < COLOURS else None,
+            number if number < _COLOURS else None,
             [*curve[: -1 : 1 + len(curve) // _MOST_POINTS], curve[-1]],
         )
         for number, (entry, curve) in enumerate(pair for pair in curves.items() if len(pair[1]) > 1)
@@ -106,7 +106,7 @@ def learning_curves(members: Sequence[Entry]) -> Plot | None:
     uneven = max(lengths) > 8 * min(lengths)
     return Plot(
         Axis.log("Epoch", 1.5, max(lengths)) if uneven else Axis.linear("Epoch", 0, max(lengths), least_step=1),
-        Axis.linear("Probe RMSE", min(bests), min(worst, 1.06 * max(bests[:COLOURS]))),
+        Axis.linear("Probe RMSE", min(bests), min(worst, 1.06 * max(bests[:_COLOURS]))),
         lines,
     )
 

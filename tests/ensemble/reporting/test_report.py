@@ -127,3 +127,13 @@ def test_the_page_of_the_largest_experiment_stays_under_3_mb(own_run):
     path = ensemble.report(own_run)
     assert path.stat().st_size < 3e6
     assert "of 1,000 rows" in path.read_text()
+
+
+def test_a_column_from_a_file_without_qualifying_predictions_gets_no_difference(run, rerun, tmp_path):
+    probe = pd.read_parquet(run.folder / "probe.parquet")
+    probe[["user", "item"]].assign(prediction=probe["all"]).to_csv(tmp_path / "theirs.csv", index=False)
+    other = rerun("with-column", **ONE_MEMBER, columns={"theirs": {"probe": str(tmp_path / "theirs.csv")}})
+    page = (other.folder / "report.html").read_text()
+    row = next(row for row in page.split("<tr") if 'data-value="theirs"' in row)
+    assert "from a file" in row
+    assert " to " not in row
