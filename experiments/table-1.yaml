@@ -42,7 +42,7 @@ targets:
   - {<<: *rmse, of: "K40[learning_rate=0.02,penalty=0.02]", row: η 0.02, column: λ 0.02, fitted_probe_rmse: 0.9431}
   - <<: &epochs
       table: Table 1's epochs
-      approximate: the error is flat near its least, so the best epoch is a matter of chance
+      approximate: the best epoch turns on details that the paper leaves open, and the error is flat around it
     of: "K40[learning_rate=0.005,penalty=0.005]"
     row: η 0.005
     column: λ 0.005

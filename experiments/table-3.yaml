@@ -22,14 +22,6 @@ members:
   BRISMF#100: {<<: *brismf, factors: 100}
   BRISMF#200: {<<: *brismf, factors: 200}
   BRISMF#500: {<<: *brismf, factors: 500}
-blends:  # one column through the regression: an intercept and a slope
-  BRISMF#5 rescaled: {of: BRISMF#5, corrections: false}
-  BRISMF#10 rescaled: {of: BRISMF#10, corrections: false}
-  BRISMF#20 rescaled: {of: BRISMF#20, corrections: false}
-  BRISMF#50 rescaled: {of: BRISMF#50, corrections: false}
-  BRISMF#100 rescaled: {of: BRISMF#100, corrections: false}
-  BRISMF#200 rescaled: {of: BRISMF#200, corrections: false}
-  BRISMF#500 rescaled: {of: BRISMF#500, corrections: false}
 targets:
   - <<: &baseline
       table: Table 3
@@ -53,40 +45,40 @@ targets:
   - <<: &epochs
       table: Table 3
       column: epochs
-      approximate: the error is flat near its least, so the best epoch is a matter of chance
+      approximate: the best epoch turns on details that the paper leaves open, and the error is flat around it
     of: BRISMF#5
     epochs: 35
-  - {<<: *cell, of: BRISMF#5 rescaled, row: BRISMF#5, column: RMSE, fitted_probe_rmse: 0.8555}
+  - {<<: *cell, of: BRISMF#5, column: RMSE, fitted_probe_rmse: 0.8555}
   - {<<: *cell, of: BRISMF#5 + s2, row: BRISMF#5, column: RMSE with S2, fitted_probe_rmse: 0.8537}
-  - {<<: *cell, of: BRISMF#5 rescaled, row: BRISMF#5, column: MAE, fitted_probe_least_mae: 0.6684}
+  - {<<: *cell, of: BRISMF#5, column: MAE, fitted_probe_least_mae: 0.6684}
   - {<<: *cell, of: BRISMF#5 + s2, row: BRISMF#5, column: MAE with S2, fitted_probe_least_mae: 0.6667}
   - {<<: *epochs, of: BRISMF#10, epochs: 27}
-  - {<<: *cell, of: BRISMF#10 rescaled, row: BRISMF#10, column: RMSE, fitted_probe_rmse: 0.8471}
+  - {<<: *cell, of: BRISMF#10, column: RMSE, fitted_probe_rmse: 0.8471}
   - {<<: *cell, of: BRISMF#10 + s2, row: BRISMF#10, column: RMSE with S2, fitted_probe_rmse: 0.8426}
-  - {<<: *cell, of: BRISMF#10 rescaled, row: BRISMF#10, column: MAE, fitted_probe_least_mae: 0.6608}
+  - {<<: *cell, of: BRISMF#10, column: MAE, fitted_probe_least_mae: 0.6608}
   - {<<: *cell, of: BRISMF#10 + s2, row: BRISMF#10, column: MAE with S2, fitted_probe_least_mae: 0.6563}
   - {<<: *epochs, of: BRISMF#20, epochs: 24}
-  - {<<: *cell, of: BRISMF#20 rescaled, row: BRISMF#20, column: RMSE, fitted_probe_rmse: 0.8435}
+  - {<<: *cell, of: BRISMF#20, column: RMSE, fitted_probe_rmse: 0.8435}
   - {<<: *cell, of: BRISMF#20 + s2, row: BRISMF#20, column: RMSE with S2, fitted_probe_rmse: 0.8363}
-  - {<<: *cell, of: BRISMF#20 rescaled, row: BRISMF#20, column: MAE, fitted_probe_least_mae: 0.6582}
+  - {<<: *cell, of: BRISMF#20, column: MAE, fitted_probe_least_mae: 0.6582}
   - {<<: *cell, of: BRISMF#20 + s2, row: BRISMF#20, column: MAE with S2, fitted_probe_least_mae: 0.6507}
   - {<<: *epochs, of: BRISMF#50, epochs: 23}
-  - {<<: *cell, of: BRISMF#50 rescaled, row: BRISMF#50, column: RMSE, fitted_probe_rmse: 0.8396}
+  - {<<: *cell, of: BRISMF#50, column: RMSE, fitted_probe_rmse: 0.8396}
   - {<<: *cell, of: BRISMF#50 + s2, row: BRISMF#50, column: RMSE with S2, fitted_probe_rmse: 0.8319}
-  - {<<: *cell, of: BRISMF#50 rescaled, row: BRISMF#50, column: MAE, fitted_probe_least_mae: 0.6544}
+  - {<<: *cell, of: BRISMF#50, column: MAE, fitted_probe_least_mae: 0.6544}
   - {<<: *cell, of: BRISMF#50 + s2, row: BRISMF#50, column: MAE with S2, fitted_probe_least_mae: 0.6461}
   - {<<: *epochs, of: BRISMF#100, epochs: 24}
-  - {<<: *cell, of: BRISMF#100 rescaled, row: BRISMF#100, column: RMSE, fitted_probe_rmse: 0.8378}
+  - {<<: *cell, of: BRISMF#100, column: RMSE, fitted_probe_rmse: 0.8378}
   - {<<: *cell, of: BRISMF#100 + s2, row: BRISMF#100, column: RMSE with S2, fitted_probe_rmse: 0.8299}
-  - {<<: *cell, of: BRISMF#100 rescaled, row: BRISMF#100, column: MAE, fitted_probe_least_mae: 0.6531}
+  - {<<: *cell, of: BRISMF#100, column: MAE, fitted_probe_least_mae: 0.6531}
   - {<<: *cell, of: BRISMF#100 + s2, row: BRISMF#100, column: MAE with S2, fitted_probe_least_mae: 0.6444}
   - {<<: *epochs, of: BRISMF#200, epochs: 21}
-  - {<<: *cell, of: BRISMF#200 rescaled, row: BRISMF#200, column: RMSE, fitted_probe_rmse: 0.8365}
+  - {<<: *cell, of: BRISMF#200, column: RMSE, fitted_probe_rmse: 0.8365}
   - {<<: *cell, of: BRISMF#200 + s2, row: BRISMF#200, column: RMSE with S2, fitted_probe_rmse: 0.8285}
-  - {<<: *cell, of: BRISMF#200 rescaled, row: BRISMF#200, column: MAE, fitted_probe_least_mae: 0.6519}
+  - {<<: *cell, of: BRISMF#200, column: MAE, fitted_probe_least_mae: 0.6519}
   - {<<: *cell, of: BRISMF#200 + s2, row: BRISMF#200, column: MAE with S2, fitted_probe_least_mae: 0.6430}
   - {<<: *epochs, of: BRISMF#500, epochs: 20}
-  - {<<: *cell, of: BRISMF#500 rescaled, row: BRISMF#500, column: RMSE, fitted_probe_rmse: 0.8353}
+  - {<<: *cell, of: BRISMF#500, column: RMSE, fitted_probe_rmse: 0.8353}
   - {<<: *cell, of: BRISMF#500 + s2, row: BRISMF#500, column: RMSE with S2, fitted_probe_rmse: 0.8275}
-  - {<<: *cell, of: BRISMF#500 rescaled, row: BRISMF#500, column: MAE, fitted_probe_least_mae: 0.6508}
+  - {<<: *cell, of: BRISMF#500, column: MAE, fitted_probe_least_mae: 0.6508}
   - {<<: *cell, of: BRISMF#500 + s2, row: BRISMF#500, column: MAE with S2, fitted_probe_least_mae: 0.6424}

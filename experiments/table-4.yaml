@@ -49,7 +49,7 @@ targets:
   - <<: &epochs
       table: Table 4
       column: epochs
-      approximate: the error is flat near its least, so the best epoch is a matter of chance
+      approximate: the best epoch turns on details that the paper leaves open, and the error is flat around it
     of: BRISMF#5
     epochs: 7
   - {<<: *cell, of: BRISMF#5 rescaled, row: BRISMF#5, column: RMSE, fitted_probe_rmse: 4.2080}

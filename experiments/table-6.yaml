@@ -14,7 +14,7 @@ members:  # the probe chooses the epochs; with one seed, U and UM start from the
 targets:
   - <<: &epochs
       table: Table 6
-      approximate: the error is flat near its least, so the best epoch is a matter of chance
+      approximate: the best epoch turns on details that the paper leaves open, and the error is flat around it
     of: BRISMF#1
     column: epochs
     epochs: 10

@@ -33,14 +33,13 @@ targets:
       tolerance: 0.004
       reason: twice the sampling error of a stand-in Probe10
     of: BRISMF#800
-    row: BRISMF#800
     column: basic
     fitted_probe_rmse: 0.8940
   - {<<: *rmse, of: BRISMF#800 + q, row: BRISMF#800, column: Q, fitted_probe_rmse: 0.8930}
   - {<<: *rmse, of: BRISMF#800 + s1, row: BRISMF#800, column: S1, fitted_probe_rmse: 0.8916}
   - {<<: *rmse, of: BRISMF#800 + s2, row: BRISMF#800, column: S2, fitted_probe_rmse: 0.8914}
   - {<<: *rmse, of: BRISMF#800 + q + s1 + s2, row: BRISMF#800, column: Q + S1 + S2, fitted_probe_rmse: 0.8902}
-  - {<<: *rmse, of: SemPosMF#800, row: SemPosMF#800, column: basic, fitted_probe_rmse: 0.8950}
+  - {<<: *rmse, of: SemPosMF#800, column: basic, fitted_probe_rmse: 0.8950}
   - {<<: *rmse, of: SemPosMF#800 + q, row: SemPosMF#800, column: Q, fitted_probe_rmse: 0.8941}
   - {<<: *rmse, of: SemPosMF#800 + s1, row: SemPosMF#800, column: S1, fitted_probe_rmse: 0.8916}
   - {<<: *rmse, of: SemPosMF#800 + s2, row: SemPosMF#800, column: S2, fitted_probe_rmse: 0.8913}
@@ -49,24 +48,23 @@ targets:
       table: Table 7
       approximate: the paper does not give the settings of the two MIMFs
     of: MIMF#200
-    row: MIMF#200
     column: basic
     fitted_probe_rmse: 0.9112
   - {<<: *unpublished, of: MIMF#200 + q, row: MIMF#200, column: Q, fitted_probe_rmse: 0.9106}
   - {<<: *unpublished, of: MIMF#200 + s1, row: MIMF#200, column: S1, fitted_probe_rmse: 0.9087}
   - {<<: *unpublished, of: MIMF#200 + s2, row: MIMF#200, column: S2, fitted_probe_rmse: 0.9085}
   - {<<: *unpublished, of: MIMF#200 + q + s1 + s2, row: MIMF#200, column: Q + S1 + S2, fitted_probe_rmse: 0.9076}
-  - {<<: *unpublished, of: MIMF#80, row: MIMF#80, column: basic, fitted_probe_rmse: 0.9251}
+  - {<<: *unpublished, of: MIMF#80, column: basic, fitted_probe_rmse: 0.9251}
   - {<<: *unpublished, of: MIMF#80 + q, row: MIMF#80, column: Q, fitted_probe_rmse: 0.9240}
   - {<<: *unpublished, of: MIMF#80 + s1, row: MIMF#80, column: S1, fitted_probe_rmse: 0.9104}
   - {<<: *unpublished, of: MIMF#80 + s2, row: MIMF#80, column: S2, fitted_probe_rmse: 0.9072}
   - {<<: *unpublished, of: MIMF#80 + q + s1 + s2, row: MIMF#80, column: Q + S1 + S2, fitted_probe_rmse: 0.9058}
-  - {<<: *rmse, of: BRISMF#1000UM, row: BRISMF#1000UM, column: basic, fitted_probe_rmse: 0.8921}
+  - {<<: *rmse, of: BRISMF#1000UM, column: basic, fitted_probe_rmse: 0.8921}
   - {<<: *rmse, of: BRISMF#1000UM + q, row: BRISMF#1000UM, column: Q, fitted_probe_rmse: 0.8918}
   - {<<: *rmse, of: BRISMF#1000UM + s1, row: BRISMF#1000UM, column: S1, fitted_probe_rmse: 0.8905}
   - {<<: *rmse, of: BRISMF#1000UM + s2, row: BRISMF#1000UM, column: S2, fitted_probe_rmse: 0.8907}
   - {<<: *rmse, of: BRISMF#1000UM + q + s1 + s2, row: BRISMF#1000UM, column: Q + S1 + S2, fitted_probe_rmse: 0.8901}
-  - {<<: *rmse, of: MomentumMF, row: MomentumMF, column: basic, fitted_probe_rmse: 0.9031}
+  - {<<: *rmse, of: MomentumMF, column: basic, fitted_probe_rmse: 0.9031}
   - {<<: *rmse, of: MomentumMF + q, row: MomentumMF, column: Q, fitted_probe_rmse: 0.9020}
   - {<<: *rmse, of: MomentumMF + s1, row: MomentumMF, column: S1, fitted_probe_rmse: 0.8979}
   - {<<: *rmse, of: MomentumMF + s2, row: MomentumMF, column: S2, fitted_probe_rmse: 0.8956}

@@ -17,19 +17,18 @@ targets:
       table: Table 8
       approximate: the paper gives neither the settings of these MFs nor its twelve effects
     of: BRISMF#100
-    row: BRISMF#100
     column: basic
     fitted_probe_rmse: 0.8979
   - {<<: *unpublished, of: BRISMF#100 + s1, row: BRISMF#100, column: S1, fitted_probe_rmse: 0.8940}
   - {<<: *unpublished, of: BRISMF#100 + s2, row: BRISMF#100, column: S2, fitted_probe_rmse: 0.8937}
   - {<<: *unpublished, of: BRISMF#100 + s1 + s2, row: BRISMF#100, column: S1 + S2, fitted_probe_rmse: 0.8933}
   - {<<: *unpublished, of: BRISMF#100 with BKNB, row: BRISMF#100, column: BKNB, fitted_probe_rmse: 0.8948}
-  - {<<: *unpublished, of: SemPosMF#100, row: SemPosMF#100, column: basic, fitted_probe_rmse: 0.9001}
+  - {<<: *unpublished, of: SemPosMF#100, column: basic, fitted_probe_rmse: 0.9001}
   - {<<: *unpublished, of: SemPosMF#100 + s1, row: SemPosMF#100, column: S1, fitted_probe_rmse: 0.8954}
   - {<<: *unpublished, of: SemPosMF#100 + s2, row: SemPosMF#100, column: S2, fitted_probe_rmse: 0.8951}
   - {<<: *unpublished, of: SemPosMF#100 + s1 + s2, row: SemPosMF#100, column: S1 + S2, fitted_probe_rmse: 0.8946}
   - {<<: *unpublished, of: SemPosMF#100 with BKNB, row: SemPosMF#100, column: BKNB, fitted_probe_rmse: 0.8957}
-  - {<<: *unpublished, of: GlobalEffects#12, row: GlobalEffects#12, column: basic, fitted_probe_rmse: 0.9600}
+  - {<<: *unpublished, of: GlobalEffects#12, column: basic, fitted_probe_rmse: 0.9600}
   - {<<: *unpublished, of: GlobalEffects#12 + s1, row: GlobalEffects#12, column: S1, fitted_probe_rmse: 0.9196}
   - {<<: *unpublished, of: GlobalEffects#12 + s2, row: GlobalEffects#12, column: S2, fitted_probe_rmse: 0.9237}
   - {<<: *unpublished, of: GlobalEffects#12 + s1 + s2, row: GlobalEffects#12, column: S1 + S2, fitted_probe_rmse: 0.9174}

@@ -28,7 +28,7 @@ def cells(verdict: Verdict) -> list[str | None]:
         number(measured),
         number(verdict.get("spread")),
         number(None if measured is None else measured - expected, "+"),
-        number(None if verdict["status"] == "approximate" else verdict["tolerance"]),
+        number(verdict["tolerance"] or None),
         number(verdict.get("held_out")),
         verdict["status"],
     ]

@@ -14,7 +14,7 @@ targets:
     fitted_probe_rmse: 0.9214
   - <<: &epochs
       table: Section 5.4.1
-      approximate: the error is flat near its least, so the best epoch is a matter of chance
+      approximate: the best epoch turns on details that the paper leaves open, and the error is flat around it
     of: RISMF#0
     column: epochs
     epochs: 13

@@ -24,7 +24,7 @@ targets:
     fitted_probe_rmse: 0.9056
   - <<: &epochs
       table: Figure 5
-      approximate: the error is flat near its least, so the best epoch is a matter of chance
+      approximate: the best epoch turns on details that the paper leaves open, and the error is flat around it
     of: "all: BRISMF#1"
     row: all users
     column: epochs
