@@ -17,7 +17,7 @@ Order = Literal["likely", "rating"]
 
 _SCORES_AT_ONCE = 2**19  # per thread: blocks that stay in cache, unless that leaves too few users for a fast product
 _FEWEST_USERS = 32
-_LIKED_ABOVE, _SHARPNESS = 0.25, 3.0  # in deviations of the ratings
+_LIKED_ABOVE, _SHARPNESS = 0.25, 2.0  # in deviations of the ratings
 _NEVER = -np.inf
 
 
@@ -104,7 +104,7 @@ class Ranker:
         """A row of items per user, best first and then -1 if there are too few, and their predictions."""
         size = int(self.allowed.sum())
         if not self.exhaustive and self.stack.score_all_items(users[:0]) is not None:
-            size = min(size, 2 * self.count + 15 if self.picks else 4 * self.count + 60)
+            size = min(size, 2 * self.count + 15 if self.picks else 6 * self.count + 80)
         if not size:
             return np.zeros((len(users), 0), np.int32), np.zeros((len(users), 0), np.float32)
         block = max(_FEWEST_USERS, _SCORES_AT_ONCE // len(self.allowed))

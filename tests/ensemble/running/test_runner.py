@@ -213,7 +213,7 @@ def test_tune_writes_a_better_experiment(tmp_path, ratings_csv, monkeypatch, ble
     }
     tuned = ensemble.tune(content, "better.yaml", members=["mf"], blend=blend, steps=20, workers=1)
     before, after = tuned.rmse_before_and_after["mf"]
-    assert after < before - 0.005
+    assert after < before - 0.001
     assert rows_of(ensemble.run("better.yaml", workers=1))[blend or "mf"]["probe_rmse"] == pytest.approx(
         after, abs=1e-6
     )

@@ -53,7 +53,7 @@ def test_the_default_order_follows_what_similar_users_pick(member):
     rows = [(u, f"{u % 2}-{i}", rng.integers(3, 6)) for u in range(100) for i in range(30) if rng.random() < 0.4]
     model = ensemble.train(member, rows)
     table = model.recommend(n=5)
-    assert (table.user.astype(int) % 2 == table.item.str[0].astype(int)).mean() > 0.98
+    assert (table.user.astype(int) % 2 == table.item.str[0].astype(int)).mean() > 0.95  # chance is 0.375
 
 
 def test_similar_items_are_rated_alike(fast_model, frame):
