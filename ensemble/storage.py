@@ -5,9 +5,13 @@ always whole, as it was or as it is to be, and a cut-off or altered file is noti
 """
 
 import contextlib
+import functools
+import io
 import json
 import os
 import re
+import sys
+import tokenize
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -16,7 +20,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 import xxhash
 
-from ensemble.errors import InputError, StorageError
+from ensemble.errors import EnsembleError, InputError, StorageError
 from members.layout import State
 
 FORMAT = 1
@@ -30,6 +34,17 @@ _PARTIAL_FILE = re.compile(r"\.partial-[0-9a-f]{32}")
 class Bundle(NamedTuple):
     about: dict[str, Any]
     arrays: State
+
+
+class BundleAt(NamedTuple):
+    """Where to read a bundle that was just written or verified."""
+
+    folder: Path
+    kind: str
+    prefix: str = ""
+
+    def read(self) -> Bundle:
+        return read_bundle(self.folder, self.kind, verify=False, prefix=self.prefix)
 
 
 def digest(*parts: Any) -> str:
@@ -71,6 +86,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         try:
             with partial.open("wb") as file:
                 yield file
+            if path.exists():
+                _flush_to_disk(partial)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -81,8 +98,12 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def json_text(value: Any) -> str:
+    return json.dumps(value, indent=1, allow_nan=False) + "\n"
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+    write_text(path, json_text(value))
 
 
 def remove_partial_files(folder: Path) -> None:
@@ -90,6 +111,12 @@ def remove_partial_files(folder: Path) -> None:
     for path in folder.glob(".partial-*"):
         if _PARTIAL_FILE.fullmatch(path.name):
             path.unlink(missing_ok=True)
+
+
+def _flush_to_disk(path: Path) -> None:
+    """For a file that is about to stand in for an older one: a power cut must leave one of the two."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 class BundleWriter:
@@ -103,12 +130,12 @@ class BundleWriter:
     def begin_array(self, name: str, dtype: str, shape: Iterable[int]) -> None:
         self._finish_array()
         with writing(self.folder):
-            partial = _partial_path(self.folder)
-            with partial.open("wb") as file:
-                np.lib.format.write_array_header_1_0(
-                    file, {"descr": dtype, "fortran_order": False, "shape": tuple(shape)}
-                )
-            self._open = name, partial, xxhash.xxh3_128(partial.read_bytes())
+            header = io.BytesIO()
+            np.lib.format.write_array_header_1_0(
+                header, {"descr": dtype, "fortran_order": False, "shape": tuple(shape)}
+            )
+            self._open = name, _partial_path(self.folder), xxhash.xxh3_128()
+        self.add_chunk(np.frombuffer(header.getvalue(), np.uint8))
 
     def add_chunk(self, chunk: np.ndarray) -> None:
         assert self._open is not None
@@ -120,11 +147,15 @@ class BundleWriter:
     def _finish_array(self) -> None:
         if self._open is not None:
             name, partial, hasher = self._open
-            self.files[name], self._open = f"array-{hasher.hexdigest()}.npy", None
+            self.files[name] = f"array-{hasher.hexdigest()}.npy"
             with writing(self.folder):
+                if (self.folder / MANIFEST).exists():
+                    _flush_to_disk(partial)
                 partial.replace(self.folder / self.files[name])
+            self._open = None
 
     def add(self, name: str, array: np.ndarray) -> None:
+        self._finish_array()
         if not self._link(name, array):
             self.begin_array(name, array.dtype.str, array.shape)
             for chunk in chunks_of(array):
@@ -133,10 +164,14 @@ class BundleWriter:
     def _link(self, name: str, array: np.ndarray) -> bool:
         """An array that is the whole of another bundle's file need not be copied, or even read."""
         mapped = array.base
-        if not isinstance(mapped, _MappedArray) or (mapped.shape, mapped.strides) != (array.shape, array.strides):
+        if not isinstance(mapped, _MappedArray) or mapped.__array_interface__ != array.__array_interface__:
             return False
         source = Path(str(mapped.filename))
+        if not _ARRAY_FILE.fullmatch(source.name):  # reached through a link
+            return False
         try:
+            if (self.folder / MANIFEST).exists():
+                _flush_to_disk(source)
             partial = _partial_path(self.folder)
             os.link(source, partial)
             partial.replace(self.folder / source.name)
@@ -156,7 +191,7 @@ class BundleWriter:
         """Remove what was written, and leave the bundle that was there."""
         if self._open is not None:
             self._open[1].unlink(missing_ok=True)
-        with contextlib.suppress(StorageError):
+        with contextlib.suppress(EnsembleError):
             whole = (self.folder / MANIFEST).exists()
             self._remove_arrays_except(_read_manifest(self.folder)["arrays"].values() if whole else ())
 
@@ -191,18 +226,27 @@ def remove_bundle(folder: Path) -> None:
 
 def kind_of_bundle(folder: Path) -> str | None:
     try:
-        return str(json.loads((folder / MANIFEST).read_bytes())["kind"])
+        content = json.loads((folder / MANIFEST).read_bytes())
+        return str(content["kind"]) if "digest" in content and "arrays" in content else None
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return None
+
+
+def _open_plain_file(path: Path) -> BinaryIO:
+    if path.exists() and not path.is_file():
+        raise ValueError("a pipe or a device may never end")
+    return path.open("rb")
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     try:
-        content = json.loads(path.read_bytes())
+        with _open_plain_file(path) as file:
+            content = json.load(file)
         if content["format"] > FORMAT:
             raise InputError(f"{path} is in format {content['format']}, from a later release; upgrade mf-ensemble")
-        if content.pop("digest") == digest(content) and all(map(_ARRAY_FILE.fullmatch, content["arrays"].values())):
+        whole = content.pop("digest") == digest(content) and "kind" in content and isinstance(content["about"], dict)
+        if whole and all(map(_ARRAY_FILE.fullmatch, content["arrays"].values())):
             return content
     except OSError as error:
         raise StorageError(f"could not read {path}: {error.strerror}") from error
@@ -217,9 +261,21 @@ class _MappedArray(np.memmap):
     """Marks the whole of a bundle's file."""
 
 
+@functools.cache
+def _allow_many_open_files() -> None:
+    """Every mapped array holds a file open, and a process may start with room for only 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**16)), hard))
+
+
 def _map_array(path: Path, verify: bool) -> np.ndarray:
+    _allow_many_open_files()
     try:
-        with path.open("rb") as file:
+        with _open_plain_file(path) as file:
             if verify:  # read, not mapped: the pages then count against nobody's memory
                 hasher = xxhash.xxh3_128()
                 while block := file.read(2**20):
@@ -229,14 +285,14 @@ def _map_array(path: Path, verify: bool) -> np.ndarray:
                 file.seek(0)
             np.lib.format.read_magic(file)
             shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
-            if fortran_order or dtype.kind not in "fiub":
+            if fortran_order or dtype.kind not in "fiub" or file.tell() % np.lib.format.ARRAY_ALIGN:
                 raise ValueError("not plain numbers")
             if 0 in shape:
                 return np.zeros(shape, dtype)
             return np.asarray(_MappedArray(path, dtype, "r", file.tell(), shape))
     except OSError as error:
         raise StorageError(f"could not read {path}: {error.strerror}") from error
-    except ValueError as error:
+    except (ValueError, TypeError, OverflowError, SyntaxError, RecursionError, tokenize.TokenError) as error:
         raise StorageError(f"{path} is cut off or was altered") from error
 
 

@@ -2,12 +2,12 @@
 
 import logging
 import os
-import signal
 import sys
 
 import typer
 
 from ensemble.cli import experiments, ratings, report, reproduce, serving
+from ensemble.cli.stopping import stopping_on_signals
 from ensemble.errors import EnsembleError
 from ensemble.text import printable
 
@@ -38,11 +38,11 @@ for command in (
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app()
+        with stopping_on_signals():
+            app()
     except EnsembleError as error:
         print("Error:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
         sys.exit(error.exit_status)

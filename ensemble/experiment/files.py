@@ -25,11 +25,13 @@ def shipped_folder() -> Path:
 
 
 def _check_nodes(root: yaml.Node) -> None:
-    waiting = [root]
+    waiting, characters = [root], 0
     for _ in range(_MOST_VALUES):
         if not waiting:
             return
         node = waiting.pop()
+        if isinstance(node, yaml.ScalarNode) and (characters := characters + len(node.value)) > 8 * _MOST_BYTES:
+            raise InputError("its aliases expand to more than 8 MiB of text")
         if isinstance(node, yaml.SequenceNode):
             waiting += node.value
         elif isinstance(node, yaml.MappingNode):

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,12 +28,12 @@ class Backend(ABC):
     def nodes(self) -> list[Node]: ...
 
     @abstractmethod
-    def start(self, task: Task, stage: StoredStage, node: str, listener: Listener) -> None:
-        """The listener hears the task's events, during this call or during `wait`."""
+    def start(self, task: Task, stage: StoredStage, node: str, listener: Listener, threads: Callable[[], int]) -> None:
+        """The listener hears the task's events, during this call or `wait`. `threads` gives its present budget."""
 
     @abstractmethod
-    def wait(self, threads: Mapping[str, int]) -> None:
-        """Deliver some events. `threads` gives each node's present budget per task."""
+    def wait(self) -> None:
+        """Deliver some events, or let a moment pass."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -51,7 +51,8 @@ def usable_cores(workers: int | None) -> int:
 
 
 def usable_memory() -> float:
-    return min([psutil.virtual_memory().available, *_container_limit("memory.max")])
+    in_use = psutil.Process().memory_info().rss
+    return min([psutil.virtual_memory().available, *(limit - in_use for limit in _container_limit("memory.max"))])
 
 
 class InProcess(Backend):
@@ -63,11 +64,11 @@ class InProcess(Backend):
     def nodes(self) -> list[Node]:
         return [self.node]
 
-    def start(self, task: Task, stage: StoredStage, node: str, listener: Listener) -> None:
-        with using_threads(self.node.cores):
+    def start(self, task: Task, stage: StoredStage, node: str, listener: Listener, threads: Callable[[], int]) -> None:
+        with using_threads(threads()):
             perform(task, stage.open(), listener)
 
-    def wait(self, threads: Mapping[str, int]) -> None:
+    def wait(self) -> None:
         """Nothing is ever under way."""
 
     def close(self) -> None:

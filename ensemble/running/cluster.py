@@ -1,7 +1,7 @@
 """The one module that knows Ray.
 
 A plain `ray.init()` asks cloud metadata services about the machine and listens on every interface, and no argument
-stops either. `local_ray` does, through environment variables that Ray reads once, on import, and two private names.
+stops either. `local_ray` does, through environment variables that Ray reads once, on import, and some private names.
 Read Ray's start-up code again before widening its version pin.
 """
 
@@ -9,13 +9,13 @@ import contextlib
 import logging
 import os
 import secrets
-import shutil
-import signal
 import socket
+import subprocess
 import sys
-import tempfile
-import threading
-from collections.abc import Iterator, Mapping
+import time
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,19 +23,24 @@ from unittest import mock
 
 from ensemble.errors import EnsembleError, InputError
 from ensemble.running.backend import Backend, Listener, Node
+from ensemble.running.janitor import janitor
 from ensemble.running.stages import StoredStage
 from ensemble.running.task import Failed, Task, ends_task
-from ensemble.running.worker import Worker
+from ensemble.storage import CHUNK_BYTES
 
-_SPARE_STORE_BYTES = 2**28  # for events on their way
-_LONGEST_TEMP_FOLDER = 26  # Ray adds about 80 characters, and a socket's path has 107
+_STORE_BYTES_PER_CORE = 6 * CHUNK_BYTES  # a local store holds only chunks on their way
+_CONNECT_SECONDS = 10
+_WORKER_START_SECONDS = 120
+_LOOK_AGAIN_SECONDS = 1  # at a cluster's nodes
 
 
 def _import_ray(local: bool) -> Any:
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0", RAY_ENABLE_AUTO_CONNECT="0")
+    os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")  # it answers SIGTERM with a stack trace
     if local:
         os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_MODE="token")  # the first means loopback
-        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # so that none is written to ~/.ray
+        if not os.environ.get("RAY_AUTH_TOKEN"):
+            os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)  # so that none is written to ~/.ray
         for name in ("RAY_REDIS_ADDRESS", "RAY_RUNTIME_ENV_HOOK", "RAY_JOB_CONFIG_JSON_ENV_VAR"):
             os.environ.pop(name, None)
     import ray
@@ -59,7 +64,7 @@ def can_start_safely() -> bool:
 
 @contextlib.contextmanager
 def safe_start() -> Iterator[tuple[Any, str]]:
-    """Gives Ray and a private temporary folder, for starting nodes on loopback."""
+    """Gives Ray and a private temporary folder, for starting nodes on loopback. Nothing of either is left after it."""
     if not can_start_safely():
         raise EnsembleError("Ray was imported before its loopback settings were made")
     ray = _import_ray(local=True)
@@ -67,69 +72,129 @@ def safe_start() -> Iterator[tuple[Any, str]]:
 
     if not can_start_safely():
         raise EnsembleError("Ray did not take the loopback settings")
-    short = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_TEMP_FOLDER else "/tmp"
-    folder = tempfile.mkdtemp(prefix="ray", dir=short)
-    try:
+    with (
+        janitor() as hired,
         # Without a dashboard, the API server's process does nothing but probe cloud metadata addresses.
-        with mock.patch.object(services, "start_api_server", return_value=("", None)):
-            yield ray, folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        mock.patch.object(services, "start_api_server", return_value=("", None)),
+        mock.patch.object(services, "ConsolePopen", hired.start),
+    ):
+        yield ray, str(Path(hired.folder, "r"))  # Ray opens its own folder to all users, so it goes within ours
 
 
 @contextlib.contextmanager
-def _connected(ray: Any, **options: Any) -> Iterator[None]:
-    """Ray puts the current folder on its workers' path, where a user's own `blend.py` would hide ours."""
-    job = ray.job_config.JobConfig()
-    job._py_driver_sys_path = _Fixed([str(Path(__file__).parents[2])] if options["address"] == "local" else [])
-    handler = signal.getsignal(signal.SIGTERM)
-    try:
-        ray.init(job_config=job, logging_level=logging.ERROR, log_to_driver=False, **options)
+def _without_helpers(ray: Any) -> Iterator[None]:
+    """No autoscaler or log reader, and idle stand-ins for the two agents. They take seconds, and a run uses none."""
+    services, names = ray._private.services, ray._raylet
+    start = services.ConsolePopen
+    idle = subprocess.list2cmdline([sys.executable, "-I", "-S", "-c", "import time; time.sleep(1e9)"])
+    ports = (
+        names.METRICS_AGENT_PORT_NAME,
+        names.METRICS_EXPORT_PORT_NAME,
+        names.DASHBOARD_AGENT_LISTEN_PORT_NAME,
+        names.RUNTIME_ENV_AGENT_PORT_NAME,
+    )
+
+    def start_without_agents(command: list[str], **options: Any) -> Any:
+        flags = dict(word.partition("=")[::2] for word in command)
+        if agents := [flag for flag in flags if flag.endswith("_agent_command")]:
+            command = [word for word in command if not word.startswith(tuple(agents))]
+            command += [f"{agent}={idle}" for agent in agents]
+            for port in ports:  # the raylet waits to be told these; -1 is how an agent says "none"
+                names.persist_port(flags["--session_dir"], flags["--node_id"], port, -1)
+        return start(command, **options)
+
+    with (
+        mock.patch.multiple(ray._private.node.Node, start_monitor=mock.DEFAULT, start_log_monitor=mock.DEFAULT),
+        mock.patch.object(services, "ConsolePopen", start_without_agents),
+    ):
         yield
-    finally:
-        ray.shutdown(wait_for_processes=True)
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)
 
 
-class _Fixed(list[str]):
+class _StaysEmpty(list[str]):
     def extend(self, paths: Any) -> None:
         """Ignored."""
 
 
+def _connect(ray: Any, **options: Any) -> None:
+    """Ray would put the current folder first on its workers' path, and take SIGTERM for itself."""
+    job = ray.job_config.JobConfig()
+    job._py_driver_sys_path = _StaysEmpty()
+    with mock.patch.object(ray._private.utils, "set_sigterm_handler"):
+        ray.init(job_config=job, logging_level=logging.ERROR, log_to_driver=False, **options)
+
+
 @contextlib.contextmanager
-def local_ray(cores: int, shared_bytes: int) -> Iterator[None]:
-    store = shared_bytes + _SPARE_STORE_BYTES
-    with safe_start() as (ray, folder):
-        options = {
-            "address": "local",  # whatever RAY_ADDRESS says
-            "include_dashboard": False,
-            "num_cpus": cores,
-            "num_gpus": 0,
-            "resources": {"TPU": 0},  # detecting them asks a metadata service
-            "object_store_memory": min(store, 2**31) if sys.platform == "darwin" else store,
-            "_temp_dir": folder,
-        }
-        with _connected(ray, **options):
-            yield
+def local_ray(cores: int) -> Iterator[None]:
+    options = {
+        "address": "local",  # whatever RAY_ADDRESS says
+        "include_dashboard": False,
+        "num_cpus": cores,
+        "num_gpus": 0,
+        "resources": {"TPU": 0},  # detecting them asks a metadata service
+        "object_store_memory": min(cores * _STORE_BYTES_PER_CORE, 2**31),  # the most that macOS allows
+    }
+    with contextlib.ExitStack() as stack:
+        try:
+            ray, folder = stack.enter_context(safe_start())
+            stack.callback(ray.shutdown, wait_for_processes=True)
+            with _without_helpers(ray):
+                _connect(ray, _temp_dir=folder, **options)
+        except Exception as error:  # Ray raises plain ones
+            raise EnsembleError(f"could not start Ray: {_summary(error)}; --workers 1 does without it") from error
+        yield
 
 
 @contextlib.contextmanager
 def joined_ray(address: str) -> Iterator[None]:
     host, _, port = address.rpartition(":")
-    if address != "auto" and not (host and port.isdigit() and "://" not in host):
+    if address != "auto" and not (host and port.isdecimal() and 0 < int(port) < 2**16 and "://" not in host):
         raise InputError(f"--address is the head node's host:port, or auto, not {address!r}")
     if host in ("localhost", "127.0.0.1"):  # or Ray would look up this machine's outward address and use that
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     ray = _import_ray(local=False)
     with contextlib.ExitStack() as stack:
+        stack.callback(ray.shutdown)
         try:
             if host:
-                socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()  # Ray would try for minutes
-            stack.enter_context(_connected(ray, address=address))
-        except (OSError, RuntimeError, ValueError, OverflowError, ray.exceptions.RayError) as error:
-            raise InputError(f"could not join the Ray cluster at {address}: {error}") from None
+                socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+            with mock.patch.dict(os.environ, RAY_gcs_server_port_wait_time_s="1"):  # one try, not minutes of them
+                _connect(ray, address=address)
+        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            raise InputError(
+                f"could not join the Ray cluster at {address}: {error}\n"
+                "This machine must be one of its nodes, and have its token"
+            ) from None
         yield
+
+
+def _summary(error: Exception) -> str:
+    """The first line of Ray's own errors says what happened, and the last line of a traceback does."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return lines[-1 if any(line.lstrip().startswith('File "') for line in lines) else 0].strip()
+
+
+def _actor_class(first_on_path: list[str]) -> type:
+    """A class that is sent whole, so that it can put the path right before a user's `blend.py` could hide ours."""
+    last_on_path = {str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)}  # what a user's `ray.init()` puts first
+
+    class EnsembleWorker:
+        def __init__(self) -> None:
+            sys.path[:] = [*first_on_path, *sorted(sys.path, key=last_on_path.__contains__)]
+
+        def prepare(self) -> list[Any]:
+            from ensemble.running.worker import Worker
+
+            self.worker = Worker()
+            return []
+
+        def start(self, task: Any, stage: Any) -> list[Any]:
+            self.worker.start(task, stage)
+            return []
+
+        def next_events(self, threads: int) -> list[Any]:
+            return self.worker.next_events(threads)
+
+    return EnsembleWorker
 
 
 @dataclass
@@ -137,73 +202,127 @@ class _Busy:
     actor: Any
     node: str
     listener: Listener
+    threads: Callable[[], int]
+    inputs: tuple[Task, Any] | None  # until the actor is up and has been sent them
+    since: float
 
 
 class RayBackend(Backend):
-    """An actor for each running task, kept for the next one. Nothing assumes a shared file system."""
+    """An actor for each running task, kept for the next one. A subclass says what the nodes are and what they need."""
 
-    def __init__(
-        self, connection: contextlib.AbstractContextManager[Any], cores: int | None, memory: float | None
-    ) -> None:
-        """`cores` caps those used in all; `memory` stands in for what Ray says of each node."""
-        self._resources = contextlib.ExitStack()
-        self._resources.enter_context(connection)
-        self._ray, self._cores, self._memory = sys.modules["ray"], cores, memory
-        self._actor_class = self._ray.remote(Worker)
-        self._stages: dict[str, tuple[str, Any]] = {}
-        self._idle: dict[str, list[Any]] = {}
+    def __init__(self, connection: contextlib.AbstractContextManager[Any], first_on_path: list[str]) -> None:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(connection)
+            self._ray = sys.modules["ray"]
+            self._actor_class = self._ray.remote(_actor_class(first_on_path))
+            self._connection = stack.pop_all()
+        self._idle: dict[str, list[Any]] = {}  # by node
         self._busy: dict[Any, _Busy] = {}  # by the call that is awaited
-        self._nodes: list[Node] | None = None
 
-    def nodes(self) -> list[Node]:
-        if self._nodes is None:
-            self._nodes, left = [], self._cores or sys.maxsize
-            for node in self._ray.nodes():
-                cores = min(int(node["Resources"].get("CPU", 0)), left)
-                if node["Alive"] and cores:
-                    memory = self._memory or node["Resources"].get("memory", 0)
-                    self._nodes.append(Node(node["NodeID"], cores, cores, memory))
-                    left -= cores
-        return self._nodes
+    @abstractmethod
+    def _inputs(self, task: Task, stage: StoredStage) -> tuple[Task, Any]:
+        """The task and its stage, as they are sent."""
 
-    def _shared(self, stage: StoredStage) -> Any:
-        """Put once; Ray then sends it once to each node that needs it."""
-        key = stage.key + stage.unrated_key
-        if self._stages.get(stage.name, (None,))[0] != key:
-            self._stages.pop(stage.name, None)
-            self._stages[stage.name] = key, self._ray.put(stage.open())
-        return self._stages[stage.name][1]
-
-    def start(self, task: Task, stage: StoredStage, node: str, listener: Listener) -> None:
-        if self._idle.get(node):
-            actor = self._idle[node].pop()
-        else:
+    def start(self, task: Task, stage: StoredStage, node: str, listener: Listener, threads: Callable[[], int]) -> None:
+        inputs, is_new = self._inputs(task, stage), not self._idle.get(node)
+        if is_new:
             placement = self._ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node, soft=False)
             actor = self._actor_class.options(num_cpus=1, scheduling_strategy=placement).remote()
-        self._busy[actor.start.remote(task, self._shared(stage))] = _Busy(actor, node, listener)
+        else:
+            actor = self._idle[node].pop()
+        call = actor.prepare.remote() if is_new else actor.start.remote(*inputs)
+        self._busy[call] = _Busy(actor, node, listener, threads, inputs if is_new else None, time.monotonic())
 
-    def wait(self, threads: Mapping[str, int]) -> None:
-        for call in self._ray.wait(list(self._busy), timeout=0.5)[0]:
-            busy = self._busy.pop(call)
+    def wait(self) -> None:
+        if not self._busy:
+            return time.sleep(_LOOK_AGAIN_SECONDS / 4)
+        self._ray.wait(list(self._busy), timeout=0.5)
+        for call in self._ray.wait(list(self._busy), num_returns=len(self._busy), timeout=0)[0]:
             try:
                 events = self._ray.get(call)
             except self._ray.exceptions.RayError as error:
-                self._ray.kill(busy.actor)
-                self._nodes = None
-                busy.listener(Failed(f"its worker was lost ({str(error).strip().splitlines()[0]})", retry=True))
+                self._lose(call, f"its worker was lost ({_summary(error)})")
                 continue
-            if events and ends_task(events[-1]):
+            busy = self._busy.pop(call)
+            if busy.inputs:
+                self._busy[busy.actor.start.remote(*busy.inputs)], busy.inputs = busy, None
+            elif events and ends_task(events[-1]):
                 self._idle.setdefault(busy.node, []).append(busy.actor)
             else:
-                self._busy[busy.actor.next_events.remote(threads.get(busy.node, 1))] = busy
+                self._busy[busy.actor.next_events.remote(busy.threads())] = busy
             for event in events:
                 busy.listener(event)
+        overdue = time.monotonic() - _WORKER_START_SECONDS
+        for call in [call for call, busy in self._busy.items() if busy.inputs and busy.since < overdue]:
+            self._lose(call, f"its worker did not start within {_WORKER_START_SECONDS} seconds")
+
+    def _lose(self, call: Any, reason: str) -> None:
+        """The node's idle actors go too: if they died with it, each would cost the task another try."""
+        busy = self._busy.pop(call)
+        for actor in [busy.actor, *self._idle.pop(busy.node, [])]:
+            self._ray.kill(actor)
+        busy.listener(Failed(reason, retry=True))
 
     def close(self) -> None:
-        with self._resources:
-            for actor in [
-                *(busy.actor for busy in self._busy.values()),
-                *(a for idle in self._idle.values() for a in idle),
-            ]:
+        with self._connection:
+            idle = [actor for actors in self._idle.values() for actor in actors]
+            for actor in [*idle, *(busy.actor for busy in self._busy.values())]:
                 self._ray.kill(actor)
-            self._busy, self._idle, self._stages = {}, {}, {}
+            self._busy, self._idle = {}, {}
+
+
+class LocalRay(RayBackend):
+    """A Ray of our own on this machine. Its workers map the run's files, so they all share one copy of the ratings."""
+
+    def __init__(self, cores: int, memory: float) -> None:
+        super().__init__(local_ray(cores), [str(Path(folder).absolute()) for folder in sys.path])
+        self._node = Node(self._ray.get_runtime_context().get_node_id(), cores, cores, memory)
+
+    def nodes(self) -> list[Node]:
+        return [self._node]
+
+    def _inputs(self, task: Task, stage: StoredStage) -> tuple[Task, Any]:
+        return task, stage
+
+
+class Cluster(RayBackend):
+    """Someone else's Ray: at `address`, or the one that this process is in. No shared file system is assumed."""
+
+    def __init__(self, address: str | None, cores: int | None, memory: float | None) -> None:
+        """`cores` caps those used in all; `memory` stands in for what Ray says of each node."""
+        super().__init__(joined_ray(address) if address else contextlib.nullcontext(), [])
+        self._cores, self._memory = cores, memory
+        self._stages: dict[str, tuple[str, Any]] = {}
+        self._nodes: list[Node] = []
+        self._looked = -float("inf")
+
+    def nodes(self) -> list[Node]:
+        """A node's cores are those that other jobs leave free."""
+        if time.monotonic() - self._looked > _LOOK_AGAIN_SECONDS:
+            free = self._ray._private.state.available_resources_per_node()
+            ours = Counter(busy.node for busy in self._busy.values() if not busy.inputs)
+            ours.update({node: len(actors) for node, actors in self._idle.items()})
+            self._nodes, self._looked, left = [], time.monotonic(), self._cores or sys.maxsize
+            for node in sorted(self._ray.nodes(), key=lambda node: (-ours[node["NodeID"]], node["NodeID"])):
+                name, total = node["NodeID"], node["Resources"]
+                if node["Alive"] and total.get("CPU", 0) >= 1:
+                    cores = int(min(free.get(name, {}).get("CPU", 0) + ours[name], total["CPU"], left))
+                    memory = total.get("memory", 0) if self._memory is None else self._memory
+                    self._nodes.append(Node(name, cores, cores, memory))
+                    left -= cores
+        return self._nodes
+
+    def _inputs(self, task: Task, stage: StoredStage) -> tuple[Task, Any]:
+        """A stage is put once. Ray then sends it once to each node that needs it."""
+        key = stage.key + stage.unrated_key
+        if self._stages.get(stage.name, (None,))[0] != key:
+            self._stages.pop(stage.name, None)
+            try:
+                self._stages[stage.name] = key, self._ray.put(stage.open())
+            except self._ray.exceptions.RayError as error:
+                raise EnsembleError(f"the ratings do not fit in Ray's object store: {_summary(error)}") from None
+        return task.for_another_machine(), self._stages[stage.name][1]
+
+    def close(self) -> None:
+        self._stages = {}
+        super().close()

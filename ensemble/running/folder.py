@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ensemble.errors import InputError, StorageError
-from ensemble.storage import remove_bundle, remove_partial_files, write_json, writing
+from ensemble.storage import MANIFEST, remove_bundle, remove_partial_files, write_json, writing
 
 LEDGER, LOCK = ".ensemble-run", ".ensemble-lock"
 EXPERIMENT, RECORD, RESULTS, REPORT = "experiment.yaml", "record.json", "results.json", "report.html"
@@ -22,7 +23,7 @@ _CACHE_ENTRY = re.compile(r"(member|checkpoint)-[0-9a-f]{32}|stage-(refit|probe-
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The system releases the lock when its process ends, however that happens."""
-    if folder.exists() and not folder.is_dir():
+    if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
     if (folder / LOCK).is_symlink():
         raise InputError(f"{folder / LOCK} is a link; remove it")
@@ -43,8 +44,9 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._ours = set(json.loads((path / LEDGER).read_bytes())) if (path / LEDGER).exists() else set()
-        except (OSError, ValueError, TypeError) as error:
+            names = json.loads((path / LEDGER).read_bytes()) if (path / LEDGER).is_file() else []
+            self._ours = {str(name) for name in names}
+        except (OSError, ValueError, TypeError, RecursionError) as error:
             raise StorageError(f"{path / LEDGER} is cut off or was altered; choose another folder") from error
 
     def check_free(self, names: Iterable[str]) -> None:
@@ -86,6 +88,8 @@ class RunFolder:
         for entry in self._cache_entries():
             if entry.is_symlink():
                 raise InputError(f"{entry} is a link, and no run wrote it; remove it")
+            if not (entry / MANIFEST).exists():
+                remove_bundle(entry)
         for folder in [self.path, *([self.path / MODEL] if MODEL in self._ours else []), *self._cache_entries()]:
             remove_partial_files(folder)
 
@@ -96,5 +100,6 @@ def opened(path: Path, names: Iterable[str]) -> Iterator[RunFolder]:
     with locked(path):
         folder = RunFolder(path)
         folder.check_free(names)
-        folder.tidy()
+        with writing(path):
+            folder.tidy()
         yield folder

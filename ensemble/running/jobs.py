@@ -1,45 +1,21 @@
 """A run as a graph of jobs, each with a key that says whether its stored result still holds."""
 
 import functools
-import inspect
 import logging
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numba
-import numpy as np
-import xxhash
-
-import blend
-import members
 from blend.predictor import Columns
 from ensemble.errors import EnsembleError
 from ensemble.experiment.plan import PlannedMember
-from ensemble.running import task
 from ensemble.running.stages import StoredStage
 from ensemble.running.task import CHECKPOINT, MEMBER, Task
+from ensemble.running.versions import code_version
 from ensemble.serving.arrays import StoredMember
-from ensemble.storage import MANIFEST, digest, read_bundle, remove_bundle
-from members.contract import Cost, Member
-from members.layout import State
-
-
-@functools.cache
-def _hash_of_sources(*roots: Path) -> str:
-    paths = sorted(path for root in roots for path in ([root] if root.is_file() else root.rglob("*.py")))
-    return xxhash.xxh3_128_hexdigest(b"".join(path.read_bytes() for path in paths))
-
-
-def code_version(member_class: type[Member] | None = None) -> str:
-    """Changes with any code that could change a member's columns, a user's own package included."""
-    roots = [Path(members.__file__).parent, Path(blend.__file__).parent, Path(task.__file__)]
-    if member_class and not member_class.__module__.startswith("members."):
-        source = Path(inspect.getfile(sys.modules[member_class.__module__.partition(".")[0]]))
-        roots.append(source.parent if source.name == "__init__.py" else Path(inspect.getfile(member_class)))
-    return digest(_hash_of_sources(*roots), numba.__version__, np.__version__)
+from ensemble.storage import MANIFEST, Bundle, BundleAt, digest, read_bundle, remove_bundle
+from members.contract import Cost
 
 
 @dataclass(eq=False)
@@ -81,10 +57,12 @@ class Job:
 
     def reuse(self) -> bool:
         """Take up the stored result, if there is one and it is whole."""
-        self.about = (self._stored(MEMBER) or (None,))[0]
-        return self.about is not None
+        if stored := self._stored(MEMBER):
+            self.about = stored.about
+            remove_bundle(self.folder(CHECKPOINT))
+        return stored is not None
 
-    def _stored(self, kind: str) -> tuple[dict[str, Any], State] | None:
+    def _stored(self, kind: str) -> Bundle | None:
         if not (self.folder(kind) / MANIFEST).exists():
             return None
         try:
@@ -94,17 +72,21 @@ class Job:
             remove_bundle(self.folder(kind))
             return None
 
+    def _state(self) -> BundleAt:
+        return BundleAt(self.folder(MEMBER), MEMBER, "state.")
+
     def stored_member(self) -> StoredMember:
-        return StoredMember(*read_bundle(self.folder(MEMBER), MEMBER, verify=False, prefix="state."))
+        return StoredMember(*self._state().read())
 
     def columns(self, part: str, dated: bool) -> Columns:
         def read(mode: str) -> Columns:
-            return read_bundle(self.folder(MEMBER), MEMBER, verify=False, prefix=f"{part}.{mode}.").arrays
+            return BundleAt(self.folder(MEMBER), MEMBER, f"{part}.{mode}.").read().arrays
 
         return (None if dated else read("undated")) or read("dated")
 
+    @functools.cached_property
     def all_needs(self) -> list["Job"]:
-        return list(dict.fromkeys(job for need in self.needs for job in [*need.all_needs(), need]))
+        return list(dict.fromkeys(job for need in self.needs for job in [*need.all_needs, need]))
 
     def task(self, checkpoint_seconds: float) -> Task:
         member, settled = self.member, self.chooser and self.chooser.about
@@ -116,8 +98,8 @@ class Job:
             seed=member.seed,
             residual_of=member.residual_of,
             factors_of=member.factors_of,
-            needed=[job.stored_member() for job in self.all_needs()],
-            checkpoint=(self._stored(CHECKPOINT) or (None, None))[1],
+            needed=[job._state() for job in self.all_needs],
+            checkpoint=BundleAt(self.folder(CHECKPOINT), CHECKPOINT) if self._stored(CHECKPOINT) else None,
             checkpoint_seconds=checkpoint_seconds,
             keeps_state=self.keeps_state,
         )

@@ -1,7 +1,8 @@
 """Writing a run folder. The results come last, so a folder that has them has the rest."""
 
-from collections.abc import Mapping
-from typing import Any
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from ensemble.running.results import FORMAT
 from ensemble.serving.arrays import restore_predictors
 from ensemble.serving.model import Model
 from ensemble.serving.saving import write_model
-from ensemble.storage import replacing, write_json, write_text
+from ensemble.storage import json_text, replacing
 from members.data import NO_TIME
 from members.kernels.jit import Floats
 
@@ -34,7 +35,7 @@ def served_model(board: Leaderboard) -> Model:
 
 
 def _write_predictions(
-    folder: RunFolder, name: str, queries: Queries, answers: Floats | None, columns: Mapping[str, np.ndarray]
+    file: BinaryIO, queries: Queries, answers: Floats | None, columns: Mapping[str, np.ndarray]
 ) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -47,8 +48,7 @@ def _write_predictions(
     if pairs.dated:
         table["time"] = pa.array(pairs.times.astype("datetime64[s]"), mask=pairs.times == NO_TIME)
     table |= {} if answers is None else {"rating": answers}
-    with replacing(folder.claim(name)) as file:
-        pq.write_table(pa.table(table | dict(columns)), file, use_dictionary=["user", "item"])
+    pq.write_table(pa.table(table | dict(columns)), file, use_dictionary=["user", "item"])
 
 
 def write_outputs(folder: RunFolder, board: Leaderboard, run: dict[str, Any]) -> dict[str, Any]:
@@ -61,25 +61,37 @@ def write_outputs(folder: RunFolder, board: Leaderboard, run: dict[str, Any]) ->
         rows.append(row | ({"loss_without": board.losses_without(scored)} if scored is board.served else {}))
         for part, column in predictions.items():
             columns[part][name] = column
-    write_model(served_model(board), folder.claim(names.MODEL))
 
-    for name in (names.RESULTS, names.REPORT, names.SUBMISSION, *names.PREDICTIONS.values()):
-        folder.remove(name)
-    for part, queries in prepared.queries.items():
-        terms = sorted(board.designs.columns(part, True).items())
-        corrections = {
-            name: term * np.float32(prepared.scale.factor) for name, term in terms if name not in board.scored
-        }
-        _write_predictions(
-            folder, names.PREDICTIONS[part], queries, prepared.answers.get(part), columns[part] | corrections
-        )
-    if prepared.netflix_form and "qualifying" in columns:
-        from ensemble.data.netflix import write_submission
+    # These files take their places only once the model has, so a disk that fills leaves the earlier run whole.
+    with contextlib.ExitStack() as unfinished:
+        written = []
 
-        with replacing(folder.claim(names.SUBMISSION)) as file:
-            write_submission(prepared.queries["qualifying"], columns["qualifying"][board.served.planned.name], file)
-    write_text(folder.claim(names.EXPERIMENT), experiment_text(experiment, folder.path))
-    write_json(folder.claim(names.RECORD), make_record(experiment, prepared.description))
+        @contextlib.contextmanager
+        def new_file(name: str) -> Iterator[BinaryIO]:
+            written.append(name)
+            yield (file := unfinished.enter_context(replacing(folder.claim(name))))
+            file.flush()
+
+        for part, queries in prepared.queries.items():
+            terms = sorted(board.designs.columns(part, True).items())
+            corrections = {
+                name: term * np.float32(prepared.scale.factor) for name, term in terms if name not in board.scored
+            }
+            with new_file(names.PREDICTIONS[part]) as file:
+                _write_predictions(file, queries, prepared.answers.get(part), columns[part] | corrections)
+        if prepared.netflix_form and "qualifying" in columns:
+            from ensemble.data.netflix import write_submission
+
+            with new_file(names.SUBMISSION) as file:
+                write_submission(prepared.queries["qualifying"], columns["qualifying"][board.served.planned.name], file)
+        with new_file(names.EXPERIMENT) as file:
+            file.write(experiment_text(experiment, folder.path).encode())
+        with new_file(names.RECORD) as file:
+            file.write(json_text(make_record(experiment, prepared.description)).encode())
+        write_model(served_model(board), folder.claim(names.MODEL))
+        for name in (names.RESULTS, names.REPORT, names.SUBMISSION, *names.PREDICTIONS.values()):
+            if name not in written:
+                folder.remove(name)
 
     mean = np.array(prepared.description["mean"])
     baseline = {

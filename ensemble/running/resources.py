@@ -1,6 +1,6 @@
 """The cores, memory and cluster that a command may use, and the backend that it gets."""
 
-import contextlib
+import logging
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -47,13 +47,17 @@ class Resources:
             return self._ray
         given = self._task_memory(shared_bytes) if self.memory else None
         if self.address and not cluster.ray_is_running():
-            self._ray = cluster.RayBackend(cluster.joined_ray(self.address), self.workers, given)
+            self._ray = cluster.Cluster(self.address, self.workers, given)
         elif cluster.ray_is_running() and self.workers != 1:
-            self._ray = cluster.RayBackend(contextlib.nullcontext(), self.workers, given)
-        elif self.cores > 1 and overlapping_seconds > self.ray_repaid_at and cluster.can_start_safely():
-            self._ray = cluster.RayBackend(
-                cluster.local_ray(self.cores, shared_bytes), None, self._task_memory(shared_bytes)
-            )
+            self._ray = cluster.Cluster(None, self.workers, given)
+        elif self.cores > 1 and overlapping_seconds > self.ray_repaid_at:
+            if cluster.can_start_safely():
+                self._ray = cluster.LocalRay(self.cores, self._task_memory(shared_bytes))
+            else:
+                logging.getLogger("ensemble").warning(
+                    "Ray was imported with settings that reach beyond this machine, so members train one at a time; "
+                    "start Ray yourself, or leave its import to ensemble"
+                )
         return self._ray or InProcess(self.cores, self._task_memory(shared_bytes))
 
     def release(self) -> None:

@@ -2,10 +2,11 @@
 
 import functools
 import math
+import time
 from collections import Counter
 from collections.abc import Sequence
 
-from ensemble.errors import InputError
+from ensemble.errors import EnsembleError, InputError
 from ensemble.running.backend import Backend, Node
 from ensemble.running.jobs import Job
 from ensemble.running.progress import Progress
@@ -13,7 +14,9 @@ from ensemble.running.resources import GIB, Resources
 from ensemble.running.task import CHECKPOINT, MEMBER, ArrayBegins, BundleEnds, Chunk, EpochDone, Event, Failed
 from ensemble.storage import BundleWriter, remove_bundle
 
-_TRIES = 4
+_TRIES = 4  # in a row, without a new checkpoint
+_TRIES_IN_COMPANY = 2  # then it gets a node to itself, in case its workers were killed for want of memory
+_SECONDS_FOR_A_FREE_CPU = 60
 
 
 def _chain_seconds(jobs: Sequence[Job]) -> dict[Job, float]:
@@ -57,54 +60,75 @@ class _Scheduler:
         self.waiting, self.backend, self.resources, self.progress = waiting, backend, resources, progress
         self.running: dict[Job, str] = {}  # with its node
         self.writers: dict[Job, dict[str, BundleWriter]] = {}
-        self.tries = Counter[Job]()
+        self.losses = Counter[Job]()
 
     def run(self) -> None:
         try:
             while self.waiting or self.running:
-                if not self._start_one():
-                    busy = Counter(self.running.values())
-                    self.backend.wait(
-                        {node.name: node.cores // max(1, busy[node.name]) for node in self.backend.nodes()}
-                    )
+                if self._advance():
+                    continue
+                if self.running:
+                    self.backend.wait()
+                else:
+                    self._wait_for_a_cpu()
         finally:
             for job in list(self.writers):
                 self._stop_writing(job)
 
-    def _room_for(self, job: Job) -> Node | None:
-        def load(node: Node) -> list[Job]:
-            return [other for other, name in self.running.items() if name == node.name]
-
-        fitting = [
-            node
-            for node in self.backend.nodes()
-            if len(load(node)) < node.slots and sum(other.cost.bytes for other in [job, *load(node)]) <= node.memory
-        ]
-        return min(fitting, key=lambda node: len(load(node)) / node.cores, default=None)
-
-    def _start_one(self) -> bool:
-        """Whether a job was started or given up."""
-        for job in self.waiting:
-            if failed := next((earlier for earlier in job.waits_for if earlier.failure), None):
-                self._give_up(
-                    job, failed.failure if failed is job.chooser else f"it needs {failed.member.name!r}, which failed"
+    def _wait_for_a_cpu(self) -> None:
+        began, said = time.monotonic(), False
+        while not self._advance():
+            waited = time.monotonic() - began
+            if waited > _SECONDS_FOR_A_FREE_CPU:
+                raise EnsembleError(
+                    f"the Ray cluster had no CPU free for {_SECONDS_FOR_A_FREE_CPU} seconds; finished members are "
+                    "kept, so run the same command again when it has"
                 )
+            if waited > 2 and not said:
+                said = True
+                self.progress.say("Waiting for a free CPU in the Ray cluster")
+            self.backend.wait()
+
+    def _on(self, node: str) -> list[Job]:
+        return [job for job, name in self.running.items() if name == node]
+
+    def _threads(self, job: Job) -> int:
+        """The node's cores are shared out among its jobs, and the earliest get what is left over."""
+        node = self.running[job]
+        company = self._on(node)
+        share, over = divmod(sum(n.cores for n in self.backend.nodes() if n.name == node), len(company))
+        return max(1, share + (company.index(job) < over))
+
+    def _fit_together(self, jobs: list[Job], node: Node) -> bool:
+        sociable = len(jobs) == 1 or all(self.losses[job] < _TRIES_IN_COMPANY for job in jobs)
+        return sociable and sum(job.cost.bytes for job in jobs) <= node.memory
+
+    def _advance(self) -> bool:
+        """Whether a job was started or given up."""
+        nodes = self.backend.nodes()
+        free = {node: company for node in nodes if len(company := self._on(node.name)) < node.slots}
+        for job in self.waiting if free else ():
+            if failed := next((earlier for earlier in job.waits_for if earlier.failure), None):
+                needs = f"it needs {failed.member.name!r}, which failed"
+                self._give_up(job, failed.failure if failed is job.chooser else needs)
                 return True
             if not all(earlier.about for earlier in job.waits_for):
                 continue
-            if node := self._room_for(job):
-                self.waiting.remove(job)
-                self.running[job] = node.name
-                self.writers[job] = {kind: BundleWriter(job.folder(kind)) for kind in (CHECKPOINT, MEMBER)}
-                self.tries[job] += 1
-                self.progress.started(job)
-                task = job.task(self.resources.checkpoint_seconds)
-                self.backend.start(task, job.stage, node.name, functools.partial(self._hear, job))
+            if fitting := [node for node, company in free.items() if self._fit_together([job, *company], node)]:
+                self._start(job, min(fitting, key=lambda node: (len(free[node]) / node.cores, -node.cores)))
                 return True
-            if not self.running:
+            if all(job.cost.bytes > node.memory for node in nodes):
                 self._give_up(job, "no node that is left has the memory for it")
                 return True
         return False
+
+    def _start(self, job: Job, node: Node) -> None:
+        self.waiting.remove(job)
+        self.running[job] = node.name
+        self.writers[job] = {kind: BundleWriter(job.folder(kind)) for kind in (CHECKPOINT, MEMBER)}
+        self.progress.started(job)
+        listener, threads = functools.partial(self._hear, job), functools.partial(self._threads, job)
+        self.backend.start(job.task(self.resources.checkpoint_seconds), job.stage, node.name, listener, threads)
 
     def _hear(self, job: Job, event: Event) -> None:
         match event:
@@ -115,8 +139,9 @@ class _Scheduler:
             case Chunk(kind, data):
                 self.writers[job][kind].add_chunk(data)
             case BundleEnds(kind, about):
-                self.writers[job].pop(kind).commit(kind, about)
+                self.writers[job][kind].commit(kind, about)
                 self.writers[job][kind] = BundleWriter(job.folder(kind))
+                self.losses[job] = min(self.losses[job], _TRIES_IN_COMPANY)
                 if kind == MEMBER:
                     job.about = about
                     del self.running[job], self.writers[job]
@@ -126,7 +151,8 @@ class _Scheduler:
                 del self.running[job]
                 self._stop_writing(job)
                 self.waiting.insert(0, job)
-                if retry and self.tries[job] < _TRIES:
+                self.losses[job] += 1
+                if retry and self.losses[job] < _TRIES:
                     self.progress.say(f"{job.member.name}: {reason}; trying again")
                 else:
                     self._give_up(job, reason)

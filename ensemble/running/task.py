@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event as Flag
 from threading import Thread
 from typing import Any, NamedTuple
@@ -12,10 +12,11 @@ import numpy as np
 import psutil
 
 from blend.predictor import Corrections, Predictor, residuals_of
-from ensemble.errors import EnsembleError
+from ensemble.errors import StorageError
 from ensemble.running.stages import Stage
+from ensemble.running.versions import code_version
 from ensemble.serving.arrays import StoredMember, restore_predictors
-from ensemble.storage import chunks_of, prefixed
+from ensemble.storage import Bundle, BundleAt, chunks_of, prefixed
 from members.contract import DivergedError, Observer, Training, UnsuitableDataError
 from members.data import Probe
 from members.kernels.threads import using_threads
@@ -34,10 +35,24 @@ class Task:
     seed: int
     residual_of: str | None
     factors_of: str | None
-    needed: list[StoredMember]  # those two and what they need, fitted on the same stage
-    checkpoint: State | None
+    needed: list[Bundle | BundleAt]  # those two and what they need, fitted on the same stage
+    checkpoint: Bundle | BundleAt | None
     checkpoint_seconds: float
     keeps_state: bool
+    code: str | None = None  # the version that it must run on, where that could differ from the driver's
+
+    def for_another_machine(self) -> "Task":
+        """With arrays in place of paths."""
+        return replace(
+            self,
+            needed=[_read(bundle) for bundle in self.needed],
+            checkpoint=self.checkpoint and _read(self.checkpoint),
+            code=code_version(find_member(self.model).member_class),
+        )
+
+
+def _read(bundle: Bundle | BundleAt) -> Bundle:
+    return bundle.read() if isinstance(bundle, BundleAt) else bundle
 
 
 class EpochDone(NamedTuple):
@@ -90,7 +105,7 @@ class _Reporter(Observer):
         self.task, self.emit = task, emit
         self.curve: list[tuple[int, float]] = []
         self.started = self.checkpointed = time.perf_counter()
-        self.earlier_seconds = float(task.checkpoint["seconds"][0]) if task.checkpoint else 0.0
+        self.earlier_seconds = 0.0
 
     def seconds(self) -> float:
         return self.earlier_seconds + time.perf_counter() - self.started
@@ -103,11 +118,16 @@ class _Reporter(Observer):
         return time.perf_counter() - self.checkpointed >= self.task.checkpoint_seconds
 
     def keep_checkpoint(self, arrays: State) -> None:
-        _send(self.emit, CHECKPOINT, {}, arrays | {"seconds": np.array([self.seconds()])})
+        _send(self.emit, CHECKPOINT, {"seconds": self.seconds()}, arrays)
         self.checkpointed = time.perf_counter()
 
     def last_checkpoint(self) -> State | None:
-        return self.task.checkpoint
+        """Opened only now, so that it stops counting against memory once the member has copied it."""
+        if self.task.checkpoint is None:
+            return None
+        about, arrays = _read(self.task.checkpoint)
+        self.earlier_seconds = about["seconds"]
+        return arrays
 
 
 @contextmanager
@@ -134,7 +154,7 @@ def _watching_memory() -> Iterator[Callable[[], int]]:
 
 
 def _fit(task: Task, stage: Stage, observer: Observer) -> Predictor:
-    others = restore_predictors(task.needed, stage.ratings, stage.unrated)
+    others = restore_predictors([StoredMember(*_read(bundle)) for bundle in task.needed], stage.ratings, stage.unrated)
     base, lender = (others[name] if name else None for name in (task.residual_of, task.factors_of))
     ratings, probe = stage.ratings, stage.probe
     if base:
@@ -164,6 +184,8 @@ def perform(task: Task, stage: Stage, emit: Emit) -> None:
     """Ends with a member's bundle or with `Failed`. Errors that `emit` raises are not the member's, and pass."""
     reporter = _Reporter(task, emit)
     try:
+        if task.code and task.code != code_version(find_member(task.model).member_class):
+            return emit(Failed("its node has other versions of mf-ensemble, NumPy, SciPy or numba than this machine"))
         with using_threads(), _watching_memory() as memory, np.errstate(all="ignore"):
             predictor = _fit(task, stage, reporter)
             fit_seconds = reporter.seconds()
@@ -184,8 +206,8 @@ def perform(task: Task, stage: Stage, emit: Emit) -> None:
         return emit(Failed(str(error)))
     except MemoryError:
         return emit(Failed("it ran out of memory; give it fewer factors, or run with fewer workers"))
-    except EnsembleError:
+    except StorageError:
         raise
-    except Exception as error:  # a user's own member may raise anything
+    except (Exception, SystemExit) as error:  # a user's own member may raise anything
         return emit(Failed(f"{type(error).__name__}: {error}"))
     _send(emit, MEMBER, about, columns | (prefixed("state.", stored.state) if task.keeps_state else {}))

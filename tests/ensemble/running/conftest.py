@@ -1,0 +1,1 @@
+from .rig import bench, nodes, plugin, running_nodes  # noqa: F401
