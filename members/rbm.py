@@ -25,17 +25,18 @@ _PRIOR_RATINGS = 10  # of the overall kind, in an item's base rates
 
 
 class RbmSettings(EpochSettings):
-    factors: int = Field(96, ge=1, le=100_000)  # hidden units, rounded up to whole vectors
+    factors: int = Field(64, ge=1, le=100_000)  # hidden units, rounded up to whole vectors
     levels: int = Field(10, ge=2, le=LANES)  # the most; more distinct ratings than this are binned
-    epochs: int = Field(40, ge=1, le=100_000)
+    epochs: int = Field(30, ge=1, le=100_000)
     patience: int = Field(6, ge=1)
-    batch_users: int = Field(64, ge=1)
-    learning_rate: float = Field(0.03, gt=0, le=1)  # per rating, for an item with 100 of them
+    batch_users: int = Field(32, ge=1)
+    learning_rate: float = Field(0.012, gt=0, le=1)  # per rating, for an item with 100 of them
     bias_learning_rate: float = Field(0.003, ge=0, le=1)
     bend_share: float = Field(0.5, ge=0)  # of the learning rate
-    presence_share: float = Field(0.05, ge=0)
-    penalty: float = Field(0.02, ge=0, lt=1)
-    decay: float = Field(0.93, gt=0, le=1)  # multiplies every rate after each epoch
+    presence_share: float = Field(0.7, ge=0)
+    penalty: float = Field(0.05, ge=0, lt=1)
+    user_prior: float = Field(8, ge=0.01)  # ratings of each level that shrink a user's leanings
+    decay: float = Field(0.89, gt=0, le=1)  # multiplies every rate after each epoch
 
 
 def find_levels(values: Floats, most: int) -> Floats:
@@ -65,10 +66,13 @@ def level_basis(levels: Floats, shares: np.ndarray) -> Matrix:
 
 
 @inline
-def _add_ratings(inputs: MatrixOut, at: int, items: Ints, codes: Bytes, weights: Matrix, basis: Matrix) -> None:
+def _add_ratings(
+    inputs: MatrixOut, at: int, items: Ints, codes: Bytes, weights: Matrix, basis: Matrix, centres: Matrix
+) -> None:
     width = weights.shape[1]
     for n in range(len(items)):
-        slope, bend, w_at = splat(basis[SLOPE, codes[n]]), splat(basis[BEND, codes[n]]), items[n] * TERMS * width
+        item, code, w_at = items[n], codes[n], items[n] * TERMS * width
+        slope, bend = splat(basis[SLOPE, code] - centres[item, SLOPE]), splat(basis[BEND, code] - centres[item, BEND])
         for k in range(0, width, LANES):
             running = fma(slope, load(weights, w_at + SLOPE * width + k), load(inputs, at + k))
             store(inputs, at + k, fma(bend, load(weights, w_at + BEND * width + k), running))
@@ -82,12 +86,20 @@ def _squash(inputs: MatrixOut, row: int) -> None:
 
 @inline
 def _level_odds(
-    hidden: Matrix, at: int, item: int, weights: Matrix, biases: Matrix, basis: Matrix, odds: MatrixOut, row: int
+    hidden: Matrix,
+    leanings: Matrix,
+    user: int,
+    item: int,
+    weights: Matrix,
+    biases: Matrix,
+    basis: Matrix,
+    odds: MatrixOut,
+    row: int,
 ) -> np.float32:
     """Fill a row of `odds` with the softmax's numerators, and give their sum."""
-    width, logits = weights.shape[1], load(biases, item * LANES)
+    width, logits = weights.shape[1], load(biases, item * LANES) + load(leanings, user * LANES)
     for term in range(SLOPE, TERMS):
-        strength = dot(hidden, at, weights, (item * TERMS + term) * width, width)
+        strength = dot(hidden, user * width, weights, (item * TERMS + term) * width, width)
         logits = fma(splat(strength), load(basis, term * LANES), logits)
     store(odds, row * LANES, logits)
     everything = f32(0)
@@ -111,12 +123,20 @@ def _add_presence(
 
 @lean_kernel
 def _infer(
-    first: int, last: int, start: Longs, items: Ints, codes: Bytes, weights: Matrix, basis: Matrix, hidden: MatrixOut
+    first: int,
+    last: int,
+    start: Longs,
+    items: Ints,
+    codes: Bytes,
+    weights: Matrix,
+    basis: Matrix,
+    centres: Matrix,
+    hidden: MatrixOut,
 ) -> None:
     """Turn rows of `hidden` from the fixed inputs into probabilities, given these levels."""
     for slot in range(first, last):
         begin, end = start[slot], start[slot + 1]
-        _add_ratings(hidden, slot * hidden.shape[1], items[begin:end], codes[begin:end], weights, basis)
+        _add_ratings(hidden, slot * hidden.shape[1], items[begin:end], codes[begin:end], weights, basis, centres)
         _squash(hidden, slot)
 
 
@@ -131,6 +151,7 @@ def _reconstruct(
     basis: Matrix,
     n_levels: int,
     stream: int,
+    leanings: Matrix,
     hidden: MatrixOut,
     odds: MatrixOut,
     codes: BytesOut,
@@ -144,7 +165,7 @@ def _reconstruct(
             )
         for row in range(start[slot], start[slot + 1]):
             left = random_uniform(stream, row) * _level_odds(
-                hidden, slot * width, items[row], weights, biases, basis, odds, slot
+                hidden, leanings, slot, items[row], weights, biases, basis, odds, slot
             )
             code = 0
             for level in range(n_levels - 1):
@@ -161,14 +182,16 @@ def _learn(
     model_codes: Bytes,
     hidden: Matrix,
     model_hidden: Matrix,
-    steps: Matrix,
+    basis: Matrix,
+    centres: Matrix,
+    shares: Floats,
     rates: Floats,
     penalty: float,
     bias_rate: float,
     weights: MatrixOut,
     biases: MatrixOut,
 ) -> None:
-    """`steps` is the basis, each term times its share of the rate."""
+    """`rates` has one for each item, and `shares` a multiplier of it for each term."""
     width = weights.shape[1]
     for slot in range(len(start) - 1):
         for row in range(start[slot], start[slot + 1]):
@@ -177,7 +200,8 @@ def _learn(
             biases[item, sampled] -= f32(bias_rate)
             kept = splat(1 - rates[item] * f32(penalty))
             for term in range(TERMS):
-                up, down = splat(rates[item] * steps[term, seen]), splat(-rates[item] * steps[term, sampled])
+                rate, centre = rates[item] * shares[term], centres[item, term]
+                up, down = splat(rate * (basis[term, seen] - centre)), splat(rate * (centre - basis[term, sampled]))
                 for k in range(0, width, LANES):
                     at, h_at = (item * TERMS + term) * width + k, slot * width + k
                     moved = fma(up, load(hidden, h_at), kept * load(weights, at))
@@ -191,6 +215,7 @@ def _expect(
     users: Ints,
     items: Ints,
     hidden: Matrix,
+    leanings: Matrix,
     weights: Matrix,
     biases: Matrix,
     basis: Matrix,
@@ -202,12 +227,30 @@ def _expect(
         user = users[n] if users[n] >= 0 else len(hidden) - 1
         item = items[n] if items[n] >= 0 else len(biases) - 1
         everything, weighted = (
-            _level_odds(hidden, user * hidden.shape[1], item, weights, biases, basis, odds, 0),
+            _level_odds(hidden, leanings, user, item, weights, biases, basis, odds, 0),
             f32(0),
         )
         for level in range(len(levels)):
             weighted += odds[0, level] * levels[level]
         out[n] = weighted / everything
+
+
+@lean_kernel
+def _tally(
+    first: int, last: int, start: Longs, items: Ints, codes: Bytes, base_rates: Matrix, given: MatrixOut, due: MatrixOut
+) -> None:
+    for user in range(first, last):
+        for row in range(start[user], start[user + 1]):
+            given[user, codes[row]] += 1
+            store(due, user * LANES, load(due, user * LANES) + load(base_rates, items[row] * LANES))
+
+
+def _leanings(settings: RbmSettings, state: State, ratings: RatingMatrix) -> MatrixOut:
+    """For each user and level, the log of how much more often they gave it than their items' base rates foretell."""
+    given, due = (aligned_zeros(ratings.n_users + 1, LANES) for _ in range(2))
+    codes = nearest_levels(ratings.values, state["levels"])
+    for_rows(_tally, ratings.start, ratings.start, ratings.items, codes, state["base_rates"], given, due)
+    return np.log((given + settings.user_prior) / (due + settings.user_prior))
 
 
 def _flat(weights: np.ndarray) -> MatrixOut:
@@ -228,7 +271,15 @@ def _hidden_rows(state: State, ratings: RatingMatrix, present: list[Interactions
     hidden = _fixed_inputs(state, np.arange(ratings.n_users, dtype=np.int32), present)
     codes = nearest_levels(ratings.values, state["levels"])
     for_rows(
-        _infer, ratings.start, ratings.start, ratings.items, codes, _flat(state["weights"]), state["basis"], hidden
+        _infer,
+        ratings.start,
+        ratings.start,
+        ratings.items,
+        codes,
+        _flat(state["weights"]),
+        state["basis"],
+        state["centres"],
+        hidden,
     )
     return hidden
 
@@ -245,12 +296,18 @@ class RbmTrainer(Trainer[RbmSettings]):
         for level in range(len(levels)):
             counts[:-1, level] = ratings.item_sums((self.codes == level).astype(np.float32))
         shares = (counts.sum(axis=0) + 1) / (len(ratings) + len(levels))
-        self.fixed = {"levels": levels, "basis": level_basis(levels, shares)}
+        basis, base_rates = level_basis(levels, shares), aligned_zeros(ratings.n_items + 1, LANES)
+        counts += _PRIOR_RATINGS * shares
+        base_rates[:, : len(levels)] = counts / counts.sum(axis=1, keepdims=True)
+        centres = base_rates @ basis.T
+        centres[:, PRESENCE] = 0
+        self.fixed = {"levels": levels, "basis": basis, "base_rates": base_rates, "centres": centres}
+        self.fixed["leanings"] = _leanings(settings, self.fixed, ratings)
         self.present: list[Interactions] = [ratings, training.unrated] if self.conditional else []
         # Rare items take longer steps, or they would learn little before the common ones overfit.
         self.item_paces = (np.maximum(ratings.item_counts, 30) / 100).astype(np.float32) ** f32(-0.5)
         biases = aligned_zeros(ratings.n_items + 1, LANES)
-        biases[:], biases[:, : len(levels)] = _ABSENT, np.log(counts + _PRIOR_RATINGS * shares)
+        biases[:], biases[:, : len(levels)] = _ABSENT, np.log(counts)
         weights = aligned_zeros((ratings.n_items + 1) * TERMS, width).reshape(-1, TERMS, width)
         rated = np.flatnonzero(ratings.item_counts)
         weights[rated, SLOPE] = np.random.default_rng(random_stream(training.seed)).normal(0, 0.01, (len(rated), width))
@@ -274,18 +331,19 @@ class RbmTrainer(Trainer[RbmSettings]):
             self.fixed["basis"],
         )
         weights, biases = _flat(self.arrays["weights"]), self.arrays["level_biases"]
+        centres, leanings = self.fixed["centres"], self.fixed["leanings"][users]
         start, rows = ratings.rows_of(users)
         items, codes, model_codes = ratings.items[rows], self.codes[rows], np.empty(len(rows), np.uint8)
         hidden = _fixed_inputs(self.arrays, users.astype(np.int32), self.present)
         model_hidden, odds = hidden.copy(), aligned_zeros(len(users), LANES)
-        for_rows(_infer, start, start, items, codes, weights, basis, hidden)
+        for_rows(_infer, start, start, items, codes, weights, basis, centres, hidden)
         machine = weights, biases, basis, len(levels)
-        for_rows(_reconstruct, start, start, items, *machine, stream, hidden.copy(), odds, model_codes)
-        for_rows(_infer, start, start, items, model_codes, weights, basis, model_hidden)
+        for_rows(_reconstruct, start, start, items, *machine, stream, leanings, hidden.copy(), odds, model_codes)
+        for_rows(_infer, start, start, items, model_codes, weights, basis, centres, model_hidden)
 
         rate, bias_rate = pace * settings.learning_rate, pace * settings.bias_learning_rate
-        shares = np.array([[settings.presence_share * self.conditional], [1], [settings.bend_share]], np.float32)
-        rule = basis * shares, self.item_paces * f32(rate), settings.penalty, bias_rate
+        shares = np.array([settings.presence_share * self.conditional, 1, settings.bend_share], np.float32)
+        rule = basis, centres, shares, self.item_paces * f32(rate), settings.penalty, bias_rate
         _learn(start, items, codes, model_codes, hidden, model_hidden, *rule, weights, biases)
         self.arrays["hidden_biases"] += f32(bias_rate) * (hidden - model_hidden).sum(axis=0)
         return float(np.square(levels[codes] - levels[model_codes]).sum())
@@ -305,10 +363,12 @@ class Rbm(IterativeMember[RbmSettings]):
     """A restricted Boltzmann machine per user, with a softmax unit for each rated item and shared weights.
 
         P(h_f = 1 | ratings) = sigmoid(c_f + sum of W[i, level of r_ui, f] over the rated items)
-        P(item i has level l | h) = softmax over l of (b[i, l] + sum of h_f * W[i, l, f])
+        P(item i has level l | h) = softmax over l of (b[i, l] + leaning[u, l] + sum of h_f * W[i, l, f])
 
     The prediction is the expected level, given the hidden probabilities. Unlike the paper's free weights, W is a
     quadratic in the level, W[i, l] = slope_i * P1(l) + bend_i * P2(l), so that the levels share their evidence.
+    In the input to h, P1 and P2 are less their means for the item, and h enters the softmax less a half.
+    A user's leaning is the shrunk log ratio of their count of a level to the count that their items foretell.
     Ratings with more than `levels` distinct values are binned, and a bin stands for its mean.
 
     Training is contrastive divergence with one step, in batches of users. For each rating, with v its one-hot level
@@ -323,6 +383,9 @@ class Rbm(IterativeMember[RbmSettings]):
         "hidden": Array("users+1 width"),
         "weights": Array(f"items+1 {TERMS} width"),
         "level_biases": Array(f"items+1 {LANES}"),
+        "base_rates": Array(f"items+1 {LANES}"),
+        "centres": Array(f"items+1 {TERMS}"),
+        "leanings": Array(f"users+1 {LANES}"),
         "hidden_biases": Array("width"),
         "basis": Array(f"{TERMS} {LANES}"),
         "levels": Array("levels"),
@@ -343,7 +406,8 @@ class Rbm(IterativeMember[RbmSettings]):
 
     def predict(self, pairs: Pairs) -> Floats:
         state, out = self.state, np.empty(len(pairs), np.float32)
-        machine = state["hidden"], _flat(state["weights"]), state["level_biases"], state["basis"], state["levels"]
+        users = state["hidden"], state["leanings"]
+        machine = *users, _flat(state["weights"]), state["level_biases"], state["basis"], state["levels"]
 
         def expect(first: int, last: int) -> None:
             _expect(first, last, pairs.users, pairs.items, *machine, aligned_zeros(1, LANES), out)
@@ -354,7 +418,8 @@ class Rbm(IterativeMember[RbmSettings]):
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         hidden = _hidden_rows(self.state, ratings, [ratings, unrated] if self.uses_unrated else [])
         fill_cold_rows(hidden, ratings.user_counts, self.state["hidden"][-1])
-        return type(self)(self.settings, ratings, self.state | {"hidden": hidden})
+        leanings = _leanings(self.settings, self.state, ratings)
+        return type(self)(self.settings, ratings, self.state | {"hidden": hidden, "leanings": leanings})
 
 
 class ConditionalRbm(Rbm):

@@ -46,6 +46,8 @@ BUILT_IN = [
     Entry("neighbourhood-als", "members.least_squares.neighbourhood_als:NeighbourhoodAls"),
     Entry("gibbs", "members.gibbs.member:GibbsFactorization"),
     *(Entry(name, "members.sgd.member:SgdFactorization", settings) for name, settings in VARIANTS.items()),
+    Entry("rbm", "members.rbm:Rbm"),
+    Entry("conditional-rbm", "members.rbm:ConditionalRbm"),
     Entry("2d-mf", "members.sgd.grid:GridFactorization"),
     Entry("nsvd1", "members.implicit.member:ImplicitFactorization", NSVD1),
     Entry("nsvd2", "members.implicit.member:ImplicitFactorization", NSVD2),

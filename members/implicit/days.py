@@ -31,7 +31,7 @@ def day_keys(pairs: Pairs) -> Longs:
 
 
 def deviations(timelines: Matrix, users: np.ndarray, numbers: np.ndarray) -> Floats:
-    """Koren's dev, less its mean over the user's ratings. It stays level before their first day and after their last."""
+    """Koren's dev, less its mean over the user's ratings. It stays level beyond their first and last day."""
     first, last, middle, mean = timelines[users].T
     distance = np.clip(numbers, first, last) - middle
     return np.where(numbers == UNDATED, 0, np.sign(distance) * np.abs(distance) ** _DRIFT_POWER - mean).astype(

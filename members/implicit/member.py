@@ -137,8 +137,8 @@ class ImplicitFactorization(FactorMember[T], IterativeMember[T]):
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         # The kernel writes to both sides, so it gets a copy of the items concerned and a rate of 0 for them.
-        items, local = np.unique(np.concatenate([ratings.items, unrated.items]), return_inverse=True)
-        local = local.astype(np.int32)
+        items, inverse = np.unique(np.concatenate([ratings.items, unrated.items]), return_inverse=True)
+        local = inverse.astype(np.int32)
         training = Training(
             replace(ratings, items=local[: len(ratings)], n_items=len(items)),
             replace(unrated, items=local[len(ratings) :], n_items=len(items)),

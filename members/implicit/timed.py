@@ -93,7 +93,7 @@ class TimedTrainer(ImplicitTrainer[TimedSettings]):
         side, days = super().user_side(), self.days
         centred = aligned_zeros(*self.arrays["day_rows"].shape)
         _centre_days(self.day_start, days.ratings, self.arrays["day_rows"], centred, side["user_rows"])
-        calendar = {"day_keys": days.keys, "day_sizes": days.sizes, "timelines": self.timelines}
+        calendar: State = {"day_keys": days.keys, "day_sizes": days.sizes, "timelines": self.timelines}
         return side | calendar | {"day_rows": centred, "drift_rows": self.arrays["drift_rows"]}
 
     @cached_property

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from members import rbm
+from support import planted_training
+
+TRAINING = planted_training(40, 25)
+RATINGS = TRAINING.ratings
+
+
+def hidden_of(state, user, codes, conditional):
+    rated, unrated = (part.items[part.start[user] : part.start[user + 1]] for part in (RATINGS, TRAINING.unrated))
+    visible = state["basis"][1:, codes].T - state["centres"][rated, 1:]
+    present = state["weights"][np.concatenate([rated, unrated]), 0].sum(axis=0) * conditional
+    return expit(state["hidden_biases"] + present + np.einsum("it,itf->f", visible, state["weights"][rated, 1:])) - 0.5
+
+
+@pytest.mark.parametrize("member_class", [rbm.Rbm, rbm.ConditionalRbm])
+def test_the_prediction_is_the_expected_level(member_class):
+    member = member_class.fit(rbm.RbmSettings(learning_rate=0.1, early_stopping=False), TRAINING)
+    state, pairs, expected = member.state, TRAINING.probe.pairs, []
+    for u, i in zip(pairs.users, pairs.items, strict=True):
+        codes = RATINGS.values[RATINGS.start[u] : RATINGS.start[u + 1]].astype(int) - 1
+        weights = state["basis"][1:].T @ state["weights"][i, 1:]
+        logits = (
+            state["level_biases"][i] + state["leanings"][u] + weights @ hidden_of(state, u, codes, member.uses_unrated)
+        )
+        expected.append(softmax(logits[:5]) @ np.arange(1, 6))
+    np.testing.assert_allclose(member.predict(pairs), expected, atol=1e-4)
+
+
+def test_a_step_is_contrastive_divergence(monkeypatch):
+    settings = rbm.RbmSettings(learning_rate=0.5)
+    trainer, sampled, reconstruct = rbm.ConditionalRbmTrainer(settings, TRAINING), [], rbm._reconstruct
+    monkeypatch.setattr(rbm, "_reconstruct", lambda *args: (reconstruct(*args), sampled.append(args[-1])))
+    before = {name: array.copy() for name, array in (trainer.arrays | trainer.fixed).items()}
+    trainer.learn_batch(np.array([0]), 1.0, stream=7)
+    items, seen = RATINGS.items[: RATINGS.start[1]], trainer.codes[: RATINGS.start[1]]
+    assert (seen != sampled[0]).any()
+    data, model = (
+        (before["basis"][:, codes].T - before["centres"][items])[:, :, None] * hidden_of(before, 0, codes, True)
+        for codes in (seen, sampled[0])
+    )
+    shares, weights = np.array([[settings.presence_share], [1], [settings.bend_share]]), before["weights"][items]
+    step = 0.5 * trainer.item_paces[items, None, None] * (shares * (data - model) - settings.penalty * weights)
+    np.testing.assert_allclose(trainer.arrays["weights"][items], weights + step, atol=1e-5)
+
+
+def test_many_distinct_ratings_are_binned_to_their_means():
+    values = np.random.default_rng(0).normal(size=1000).astype(np.float32)
+    np.testing.assert_allclose(rbm.find_levels(values, 4), np.sort(values).reshape(4, -1).mean(axis=1), atol=1e-5)
+    np.testing.assert_array_equal(rbm.find_levels(np.float32([5, 1, 1, 2]), 4), [1, 2, 5])
