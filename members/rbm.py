@@ -25,18 +25,18 @@ _PRIOR_RATINGS = 10  # of the overall kind, in an item's base rates
 
 
 class RbmSettings(EpochSettings):
-    factors: int = Field(64, ge=1, le=100_000)  # hidden units, rounded up to whole vectors
+    factors: int = Field(160, ge=1, le=100_000)  # hidden units, rounded up to whole vectors
     levels: int = Field(10, ge=2, le=LANES)  # the most; more distinct ratings than this are binned
-    epochs: int = Field(30, ge=1, le=100_000)
+    epochs: int = Field(24, ge=1, le=100_000)
     patience: int = Field(6, ge=1)
     batch_users: int = Field(32, ge=1)
-    learning_rate: float = Field(0.012, gt=0, le=1)  # per rating, for an item with 100 of them
-    bias_learning_rate: float = Field(0.003, ge=0, le=1)
-    bend_share: float = Field(0.5, ge=0)  # of the learning rate
-    presence_share: float = Field(0.7, ge=0)
-    penalty: float = Field(0.05, ge=0, lt=1)
-    user_prior: float = Field(8, ge=0.01)  # ratings of each level that shrink a user's leanings
-    decay: float = Field(0.89, gt=0, le=1)  # multiplies every rate after each epoch
+    learning_rate: float = Field(0.01, gt=0, le=1)  # per rating, for an item with 100 of them
+    bias_learning_rate: float = Field(0.001, ge=0, le=1)
+    bend_share: float = Field(0.25, ge=0)  # of the learning rate
+    presence_share: float = Field(1.3, ge=0)
+    penalty: float = Field(0.14, ge=0, lt=1)
+    user_prior: float = Field(2, ge=0.01)  # ratings of each level that shrink a user's leanings
+    decay: float = Field(0.88, gt=0, le=1)  # multiplies every rate after each epoch
 
 
 def find_levels(values: Floats, most: int) -> Floats:
