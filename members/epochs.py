@@ -56,6 +56,16 @@ class Trainer(ABC, Generic[E]):
         return True
 
 
+class FixedTrainer(Trainer[E]):
+    """One that runs all its epochs, and scores the probe only a few times on the way."""
+
+    def phases(self) -> list[Phase]:
+        return [Phase("epochs", stops_early=False)]
+
+    def shows_progress(self, epoch: int) -> bool:
+        return (self.settings.epochs - 1 - epoch) % math.ceil(self.settings.epochs / 6) == 0
+
+
 class IterativeMember(Member[E]):
     """A member that is fitted by a `Trainer`."""
 

@@ -44,6 +44,7 @@ BUILT_IN = [
     Entry("gaussian-em", "members.least_squares.gaussian_em:GaussianEm"),
     Entry("bpmf", "members.least_squares.bpmf:Bpmf"),
     Entry("neighbourhood-als", "members.least_squares.neighbourhood_als:NeighbourhoodAls"),
+    Entry("autoencoder", "members.autoencoder.member:Autoencoder"),
     Entry("gibbs", "members.gibbs.member:GibbsFactorization"),
     *(Entry(name, "members.sgd.member:SgdFactorization", settings) for name, settings in VARIANTS.items()),
     Entry("rbm", "members.rbm:Rbm"),

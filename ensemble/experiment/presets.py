@@ -76,6 +76,12 @@ def _best(facts: Facts) -> Keys:
         "semipositive": {"model": "semposmf", "user_penalty": 0.07, "item_penalty": 0.01, **descent},
         "effects": {"model": "global-effects", "factors_of": "gibbs", "corrections": timed},
     }
+    if facts.ratings < 2e7:
+        members["svd++"] = {"model": "timesvd++" if facts.dated else "svd++", "corrections": facts.corrections("s2")}
+        members["nsvd"] = {"model": "nsvd1"}
+    if facts.ratings < 2e7 and facts.items <= 20_000:  # these two have hundreds of weights per item
+        members["autoencoder"] = {"model": "autoencoder"}
+        members["rbm"] = {"model": "conditional-rbm"}
     if facts.item_pairs < 2e10:
         members["knn"] = {"model": "item-knn"}
         members["local-als"] = {"model": "neighbourhood-als"}

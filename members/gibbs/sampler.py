@@ -7,7 +7,7 @@ import numpy as np
 
 from members.contract import Training
 from members.data import NO_TIME, Interactions, key_counts
-from members.epochs import Phase, Trainer
+from members.epochs import FixedTrainer
 from members.factors import ITEM_BIAS, USER_BIAS
 from members.gibbs.contexts import Contexts, item_contexts, useful_bursts, user_contexts
 from members.gibbs.kernels import PLAIN, Move
@@ -35,7 +35,7 @@ def usual_effects(view: View, effects: Floats) -> Floats:
     return (sums / np.maximum(counts, 1)).astype(np.float32)
 
 
-class Sampler(Trainer[GibbsSettings]):
+class Sampler(FixedTrainer[GibbsSettings]):
     remedy = "check the ratings for extreme values"
 
     def __init__(self, settings: GibbsSettings, training: Training) -> None:
@@ -103,12 +103,6 @@ class Sampler(Trainer[GibbsSettings]):
             "cut_mean": cut_mean,
             "cut_precision": np.full(len(cut_mean), 30, np.float32),
         }
-
-    def phases(self) -> list[Phase]:
-        return [Phase("epochs", stops_early=False)]
-
-    def shows_progress(self, epoch: int) -> bool:
-        return (self.settings.epochs - 1 - epoch) % math.ceil(self.settings.epochs / 6) == 0
 
     def run_epoch(self, phase: str, epoch: int) -> float:
         arrays, seed, settled = self.arrays, self.training.seed, epoch >= _SETTLING_SWEEPS
