@@ -7,7 +7,7 @@ members:
   BRISMF#1000UM: {model: BRISMF#1000UM, early_stopping: false, corrections: {s1: 7}}
   PosMF#400: {model: PosMF#400, early_stopping: false}
   positive ALS: {model: nonnegative-als, factors: 128}
-  positive ALS with BKNB: {model: bknb, baseline: none, residual_of: positive ALS}
+  positive ALS with BKNB: {model: bknb, baseline: none, similarity: support, residual_of: positive ALS}
 targets:
   - <<: &rmse
       table: Table 10

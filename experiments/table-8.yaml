@@ -5,8 +5,8 @@ members:  # the MFs have the settings of the paper's nearest published ones
   BRISMF#100: {model: BRISMF#250, factors: 100, epochs: 100, corrections: [s1, s2]}
   SemPosMF#100: {model: SemPosMF#800, factors: 100, corrections: [s1, s2]}
   GlobalEffects#12: {model: global-effects, factors_of: SemPosMF#100, corrections: [s1, s2]}
-  BKNB on BRISMF#100: {model: bknb, baseline: none, residual_of: BRISMF#100}
-  BKNB on SemPosMF#100: {model: bknb, baseline: none, residual_of: SemPosMF#100}
+  BKNB on BRISMF#100: {model: bknb, baseline: none, similarity: support, residual_of: BRISMF#100}
+  BKNB on SemPosMF#100: {model: bknb, baseline: none, similarity: support, residual_of: SemPosMF#100}
   BKNB on GlobalEffects#12: {model: bknb, baseline: none, residual_of: GlobalEffects#12}
 blends:  # through the regression, as the corrections go
   BRISMF#100 with BKNB: {of: [BRISMF#100, BKNB on BRISMF#100], corrections: false}

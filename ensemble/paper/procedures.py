@@ -95,6 +95,8 @@ def several_runs(study: Study, place: Workplace) -> Findings:
             findings.failures += [failure | {"run": name} for failure in results["failures"]]
             findings.data = findings.data or results["data"]
     findings.notes += findings.data["notes"] if findings.data else []
+    if study.experiment.repeats > 1:
+        findings.notes.append(f"Means of {study.experiment.repeats} seeds.")
     return findings
 
 

@@ -51,7 +51,8 @@ def notes_on(findings: Findings, verdicts: Sequence[Verdict]) -> list[str]:
         if verdict["note"]:
             notes.append(f"{verdict['status'].capitalize()}: {verdict['note']}.")
         elif verdict["reason"]:
-            notes.append(f"Tolerance {verdict['tolerance']:g}: {verdict['reason']}.")
+            slack = f"Tolerance {verdict['tolerance']:g}" if verdict["tolerance"] else "No tolerance"
+            notes.append(f"{slack}: {verdict['reason']}.")
     notes += [f"Failed: {failure['name']}: {failure['reason']}." for failure in findings.failures]
     return list(dict.fromkeys(notes))
 

@@ -13,14 +13,14 @@ runs:
     refit: true
     members:
       basic factors: {model: als, factors: 60, penalty: 0.05, ridge: 0}
-      kNN on factors: {model: bknb, baseline: none, residual_of: basic factors}
+      kNN on factors: {model: bknb, baseline: none, similarity: support, residual_of: basic factors}
       RBM: conditional-rbm
-      kNN on an RBM: {model: bknb, baseline: none, residual_of: RBM}
+      kNN on an RBM: {model: bknb, baseline: none, similarity: support, residual_of: RBM}
       Gaussian priors: {model: gaussian-em, factors: 60}
       adaptive user factors: {model: neighbourhood-als, factors: 60}
       binary view: {model: svd++, factors: 60}
       NSVD: nsvd1
-      kNN on NSVD: {model: bknb, baseline: none, residual_of: NSVD}
+      kNN on NSVD: {model: bknb, baseline: none, similarity: support, residual_of: NSVD}
     blends:  # 7.58% better than Cinematch's 0.9514
       three sets: {of: [kNN on NSVD, kNN on an RBM, adaptive user factors]}
 targets:

@@ -39,15 +39,15 @@ runs:
       effects: {model: global-effects, factors_of: SemPosMF#800, corrections: [s1, s2]}
       kNN on effects: {model: item-knn, baseline: none, residual_of: effects, power: 1, damping: 0}
       BKNB on effects: {model: bknb, baseline: none, residual_of: effects}
-      BKNB on BRISMF#200: {model: bknb, baseline: none, residual_of: BRISMF#200}
+      BKNB on BRISMF#200: {model: bknb, baseline: none, similarity: support, residual_of: BRISMF#200}
       ALS: {model: als, factors: 60}
-      BKNB on ALS: {model: bknb, baseline: none, residual_of: ALS}
+      BKNB on ALS: {model: bknb, baseline: none, similarity: support, residual_of: ALS}
       Gaussian priors: {model: gaussian-em, factors: 60}
       adaptive user factors: {model: neighbourhood-als, factors: 60}
       SVD++: {model: svd++, factors: 60}
       RBM: rbm
       conditional RBM: conditional-rbm
-      BKNB on RBM: {model: bknb, baseline: none, residual_of: conditional RBM}
+      BKNB on RBM: {model: bknb, baseline: none, similarity: support, residual_of: conditional RBM}
     blends:  # a correction must beat what the regression alone gains, so it is compared with a rescaled member
       BRISMF#800 rescaled: {of: BRISMF#800, corrections: false}
       SemPosMF#800 rescaled: {of: SemPosMF#800, corrections: false}

@@ -11,7 +11,7 @@ from ensemble.cli import app
 from ensemble.data.netflix import write_netflix
 from ensemble.data.synthetic import generate
 from ensemble.errors import InputError
-from ensemble.paper.study import choose_studies
+from ensemble.paper.study import choose_studies, shipped_studies
 from members.sgd.member import SgdFactorization
 from support import planted_ratings
 
@@ -56,6 +56,13 @@ def test_without_netflix_every_cell_of_table_7_is_not_run(tmp_path):
     assert outcome.stdout.count("not-run\n") == 73 + 1  # and the tally
     assert "Get the Netflix Prize data" in outcome.stdout
     assert "Table 7" in (tmp_path / "report.html").read_text()
+
+
+def test_no_names_means_every_study(tmp_path, monkeypatch):
+    monkeypatch.setenv("ENSEMBLE_DATA", str(tmp_path / "empty"))
+    outcome, results = reproduce(tmp_path / "out")
+    assert outcome.exit_code == 2 and set(statuses(results)) == {"not-run"}
+    assert [study["name"] for study in results["studies"]] == list(shipped_studies())
 
 
 def test_synthetic_files_in_netflixs_place_earn_no_verdict(tmp_path, monkeypatch):
