@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
+from ensemble.errors import EnsembleError
 from ensemble.running.stages import StoredStage
 from ensemble.running.task import Event, Task, perform
 from members.kernels.threads import CORES, using_threads
@@ -21,6 +22,12 @@ class Node(NamedTuple):
     cores: int
     slots: int  # how many tasks it runs at once, at most
     memory: float  # in bytes, for tasks
+
+
+class BackendLostError(EnsembleError):
+    """The backend as a whole has died. A new one can take over."""
+
+    exit_status = 1
 
 
 class Backend(ABC):

@@ -7,11 +7,14 @@ Read Ray's start-up code again before widening its version pin.
 
 import contextlib
 import logging
+import math
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from abc import abstractmethod
 from collections import Counter
@@ -22,7 +25,7 @@ from typing import Any
 from unittest import mock
 
 from ensemble.errors import EnsembleError, InputError
-from ensemble.running.backend import Backend, Listener, Node
+from ensemble.running.backend import Backend, BackendLostError, Listener, Node
 from ensemble.running.janitor import janitor
 from ensemble.running.stages import StoredStage
 from ensemble.running.task import Failed, Task, ends_task
@@ -31,9 +34,27 @@ from ensemble.storage import CHUNK_BYTES
 _STORE_BYTES_PER_CORE = 6 * CHUNK_BYTES  # a local store holds only chunks on their way
 _CONNECT_SECONDS = 10
 _WORKER_START_SECONDS = 120
+_SHUNNED_SECONDS = 50  # less than a run waits for a free CPU
 _LOOK_AGAIN_SECONDS = 1  # at a cluster's nodes
 
 
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C back. A Ray that was half imported, started or stopped crashes the process on its next start."""
+    handler, held = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or handler is None:
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
+
+
+@_uninterrupted()
 def _import_ray(local: bool) -> Any:
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0", RAY_ENABLE_AUTO_CONNECT="0")
     os.environ.setdefault("RAY_DISABLE_FAILURE_SIGNAL_HANDLER", "1")  # it answers SIGTERM with a stack trace
@@ -78,7 +99,8 @@ def safe_start() -> Iterator[tuple[Any, str]]:
         mock.patch.object(services, "start_api_server", return_value=("", None)),
         mock.patch.object(services, "ConsolePopen", hired.start),
     ):
-        yield ray, str(Path(hired.folder, "r"))  # Ray opens its own folder to all users, so it goes within ours
+        (folder := Path(hired.folder, "r")).mkdir()  # Ray opens its folder to all users, so it goes within ours
+        yield ray, str(folder)
 
 
 @contextlib.contextmanager
@@ -115,12 +137,21 @@ class _StaysEmpty(list[str]):
         """Ignored."""
 
 
+@_uninterrupted()
 def _connect(ray: Any, **options: Any) -> None:
-    """Ray would put the current folder first on its workers' path, and take SIGTERM for itself."""
+    """Ray would put the current folder first on its workers' path, take SIGTERM for itself, and print to stdout."""
     job = ray.job_config.JobConfig()
     job._py_driver_sys_path = _StaysEmpty()
-    with mock.patch.object(ray._private.utils, "set_sigterm_handler"):
+    with (
+        mock.patch.object(ray._private.utils, "set_sigterm_handler"),
+        mock.patch.object(ray._private.worker, "listen_error_messages"),
+    ):
         ray.init(job_config=job, logging_level=logging.ERROR, log_to_driver=False, **options)
+
+
+@_uninterrupted()
+def _disconnect(ray: Any) -> None:
+    ray.shutdown(wait_for_processes=True)
 
 
 @contextlib.contextmanager
@@ -135,8 +166,9 @@ def local_ray(cores: int) -> Iterator[None]:
     }
     with contextlib.ExitStack() as stack:
         try:
-            ray, folder = stack.enter_context(safe_start())
-            stack.callback(ray.shutdown, wait_for_processes=True)
+            with _uninterrupted():
+                ray, folder = stack.enter_context(safe_start())
+            stack.callback(_disconnect, ray)
             with _without_helpers(ray):
                 _connect(ray, _temp_dir=folder, **options)
         except Exception as error:  # Ray raises plain ones
@@ -153,7 +185,7 @@ def joined_ray(address: str) -> Iterator[None]:
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     ray = _import_ray(local=False)
     with contextlib.ExitStack() as stack:
-        stack.callback(ray.shutdown)
+        stack.callback(_disconnect, ray)
         try:
             if host:
                 socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
@@ -284,6 +316,12 @@ class LocalRay(RayBackend):
     def _inputs(self, task: Task, stage: StoredStage) -> tuple[Task, Any]:
         return task, stage
 
+    def wait(self) -> None:
+        if not self._ray._private.worker._global_node.remaining_processes_alive():
+            self._busy, self._idle = {}, {}  # asking a dead Ray to end them would take a minute
+            raise BackendLostError("one of Ray's own processes died")
+        super().wait()
+
 
 class Cluster(RayBackend):
     """Someone else's Ray: at `address`, or the one that this process is in. No shared file system is assumed."""
@@ -294,23 +332,37 @@ class Cluster(RayBackend):
         self._cores, self._memory = cores, memory
         self._stages: dict[str, tuple[str, Any]] = {}
         self._nodes: list[Node] = []
-        self._looked = -float("inf")
+        self._look_again_at = -math.inf
+        self._shunned_until: dict[str, float] = {}
 
     def nodes(self) -> list[Node]:
-        """A node's cores are those that other jobs leave free."""
-        if time.monotonic() - self._looked > _LOOK_AGAIN_SECONDS:
-            free = self._ray._private.state.available_resources_per_node()
-            ours = Counter(busy.node for busy in self._busy.values() if not busy.inputs)
-            ours.update({node: len(actors) for node, actors in self._idle.items()})
-            self._nodes, self._looked, left = [], time.monotonic(), self._cores or sys.maxsize
-            for node in sorted(self._ray.nodes(), key=lambda node: (-ours[node["NodeID"]], node["NodeID"])):
-                name, total = node["NodeID"], node["Resources"]
-                if node["Alive"] and total.get("CPU", 0) >= 1:
-                    cores = int(min(free.get(name, {}).get("CPU", 0) + ours[name], total["CPU"], left))
-                    memory = total.get("memory", 0) if self._memory is None else self._memory
-                    self._nodes.append(Node(name, cores, cores, memory))
-                    left -= cores
+        if time.monotonic() > self._look_again_at:
+            self._nodes, self._look_again_at = list(self._look()), time.monotonic() + _LOOK_AGAIN_SECONDS
         return self._nodes
+
+    def _look(self) -> Iterator[Node]:
+        """A node's cores are those that other jobs leave free."""
+        living = {node["NodeID"]: node["Resources"] for node in self._ray.nodes() if node["Alive"]}
+        if self._ray.get_runtime_context().get_node_id() not in living:
+            raise EnsembleError("this machine's Ray node has died; start it again, and then the same command")
+        working = {name: total for name, total in living.items() if total.get("CPU", 0) >= 1}
+        shunned = {name for name, until in self._shunned_until.items() if until > time.monotonic()}
+        shunned = shunned if working.keys() - shunned else set()
+        free, left = self._ray._private.state.available_resources_per_node(), self._cores or sys.maxsize
+        ours = Counter(busy.node for busy in self._busy.values() if not busy.inputs)
+        ours.update({node: len(actors) for node, actors in self._idle.items()})
+        for name in sorted(working, key=lambda name: (-ours[name], name)):
+            offered = 0 if name in shunned else free.get(name, {}).get("CPU", 0)
+            cores = int(min(offered + ours[name], working[name]["CPU"], left))
+            yield Node(name, cores, cores, working[name].get("memory", 0) if self._memory is None else self._memory)
+            left -= cores
+
+    def _lose(self, call: Any, reason: str) -> None:
+        """A node that cannot start workers is always the emptiest, and would use up every task's tries."""
+        if (busy := self._busy[call]).inputs:
+            self._shunned_until[busy.node] = time.monotonic() + _SHUNNED_SECONDS
+        self._look_again_at = -math.inf
+        super()._lose(call, reason)
 
     def _inputs(self, task: Task, stage: StoredStage) -> tuple[Task, Any]:
         """A stage is put once. Ray then sends it once to each node that needs it."""

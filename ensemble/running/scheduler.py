@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ensemble.errors import EnsembleError, InputError
-from ensemble.running.backend import Backend, Node
+from ensemble.running.backend import Backend, BackendLostError, Node
 from ensemble.running.jobs import Job
 from ensemble.running.progress import Progress
 from ensemble.running.resources import GIB, Resources
@@ -39,6 +39,16 @@ def refuse_oversized(name: str, needed: float, memory: float) -> None:
 
 def run_jobs(jobs: Sequence[Job], resources: Resources, progress: Progress) -> None:
     """Afterwards each job has its `about` or its `failure`. They must come after those that they wait for."""
+    for _ in range(_TRIES - 1):
+        try:
+            return _run_missing(jobs, resources, progress)
+        except BackendLostError as error:
+            progress.say(f"Starting Ray again: {error}")
+            resources.release()
+    _run_missing(jobs, resources, progress)
+
+
+def _run_missing(jobs: Sequence[Job], resources: Resources, progress: Progress) -> None:
     missing = [job for job in jobs if not (job.about or job.failure or job.reuse())]
     progress.plan(jobs, missing)
     if not missing:

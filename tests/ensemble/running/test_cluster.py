@@ -66,6 +66,18 @@ def test_a_run_waits_for_a_cpu_and_uses_only_those_that_are_free(bench, nodes):
     assert len({entry["pid"] for entry in bench.journal()}) == 1
 
 
+@pytest.mark.slow
+def test_a_node_that_cannot_start_workers_is_passed_over(bench, nodes):
+    nodes.order("kill a node")
+    nodes.order("add a broken node")
+    try:
+        output = bench.start(*DRIVER, bench.experiment("abc"), bench.out, nodes.address).finish()
+    finally:
+        nodes.order("kill a node")
+        nodes.order("add a node")
+    assert "no numba here" in output
+
+
 def test_a_node_with_other_code_trains_nothing(bench, nodes, tmp_path):
     edited = install_scripted(tmp_path / "edited")
     with (edited / "scripted.py").open("a") as source:

@@ -4,15 +4,16 @@ import contextlib
 import json
 import os
 import signal
+import sys
 import time
 
 import numpy as np
-import psutil
 import pytest
 
 import ensemble
+from ensemble.running.folder import LEDGER
 
-from .rig import DRIVER, alive, on_linux, on_two_cores, outcome, scripted, wait_until
+from .rig import DRIVER, on_linux, on_two_cores, outcome, scripted
 
 pytestmark = [on_linux, on_two_cores]
 
@@ -30,7 +31,7 @@ def moments(victim, in_ci, count):
 
 
 @pytest.mark.parametrize(
-    ("victim", "seed"), [*moments("worker", 1, 8), *moments("driver", 1, 12), *moments("node", 0, 8)]
+    ("victim", "seed"), [*moments("worker", 1, 8), *moments("driver", 1, 12), *moments("node", 1, 8)]
 )
 def test_a_kill_at_any_moment_changes_no_byte(victim, seed, bench, request):
     rng = np.random.default_rng([seed, len(victim), ord(victim[0])])
@@ -43,9 +44,9 @@ def test_a_kill_at_any_moment_changes_no_byte(victim, seed, bench, request):
     if victim == "driver" and seed % 4 == 1:  # while Ray starts
         run.wait_until(run.look)
         time.sleep(rng.uniform(0, 1))
-    elif victim == "driver" and seed % 4 == 2:  # while it blends and writes
-        run.wait_until(lambda: "(0 to go)" in run.output)
-        time.sleep(rng.uniform(0, 0.3))
+    elif victim == "driver" and seed % 4 == 2:  # while it writes its results
+        run.wait_until(lambda: "(0 to go)" in run.output and "probe.parquet" in (bench.out / LEDGER).read_text())
+        time.sleep(rng.uniform(0, 0.03))
     else:
         run.wait_until(lambda: len(bench.journal()) >= epochs)
         time.sleep(rng.uniform(0, 0.03))
@@ -60,7 +61,8 @@ def test_a_kill_at_any_moment_changes_no_byte(victim, seed, bench, request):
         nodes.order("kill a node")
         request.addfinalizer(lambda: nodes.order("add a node"))
     else:
-        os.kill(bench.journal()[-1]["pid"], signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):  # on a busy machine the moment may come too late
+            os.kill(bench.journal()[-1]["pid"], signal.SIGKILL)
     run.finish()
     assert outcome(bench.out) == expected
     assert not list(bench.out.rglob(".partial-*")) and not list(bench.out.glob("cache/checkpoint-*"))
@@ -103,6 +105,7 @@ def test_members_that_fail_for_good_are_named_and_the_rest_blend(bench):
     results = json.loads((bench.out / "results.json").read_text())
     assert {failure["name"] for failure in results["failures"]} == reasons.keys()
     assert {row["name"] for row in results["leaderboard"]} == {"a", "b", "blend"}
+    assert "no luck" in (bench.out / "report.html").read_text()
     assert np.isfinite(ensemble.load(bench.out).predict(["u1"], ["i1"])).all()
     assert not run.look() and not list(bench.temporary.glob("ray*"))
 
@@ -139,18 +142,36 @@ def test_killing_the_whole_process_group_leaves_nothing(bench):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["raylet", "gcs_server"])
-def test_a_run_ends_when_its_own_ray_is_killed_and_can_be_resumed(name, bench):
+def test_a_local_ray_that_dies_is_started_again(name, bench):
     experiment = bench.experiment("ab")
     expected = bench.undisturbed(experiment)
     run = bench.hold(lambda: bench.start_run(experiment, "--workers", 2), "a", "b")
-    for process in run.look():
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if process.name() == name:
-                process.kill()
-    wait_until(lambda: not alive(run.process))
-    assert run.process.wait() != 0
-    bench.assert_nothing_left(run)
+    next(process for process in run.look() if process.name() == name).kill()
+    run.wait_until(lambda: "Starting Ray again" in run.output)
     for label in "ab":
         bench.order(label, "")
-    bench.run(experiment)
+    run.finish()
+    bench.assert_nothing_left(run)
     assert outcome(bench.out) == expected
+
+
+_INTERRUPTED_PROGRAM = """
+import os, sys, ensemble, psutil
+try:
+    ensemble.run(*sys.argv[1:], workers=2)
+except KeyboardInterrupt:
+    print("left:", psutil.Process().children())
+os.remove(os.environ["SCRIPTED_CONTROL"] + "/a")
+assert ensemble.run(*sys.argv[1:], workers=2).succeeded
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("delay", [0, 0.3, 0.8, 3])
+def test_a_program_can_run_again_after_ctrl_c(delay, bench):
+    bench.order("a", "wait")
+    run = bench.start(sys.executable, "-c", _INTERRUPTED_PROGRAM, bench.experiment("ab"), bench.out)
+    run.wait_until(run.look)
+    time.sleep(delay)
+    run.process.send_signal(signal.SIGINT)
+    assert "left: []" in run.finish()

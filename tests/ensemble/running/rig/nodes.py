@@ -24,6 +24,9 @@ with cluster.safe_start() as (ray, folder), cluster._without_helpers(ray):
                 nodes.remove_node(second, allow_graceful=False)
             case "add a node":
                 second = nodes.add_node(**NODE)
+            case "add a broken node":
+                Path(folder, "numba.py").write_text("raise ImportError('no numba here')")
+                second = nodes.add_node(env_vars={"PYTHONPATH": folder}, **NODE)
             case "take a CPU":
                 if not ray.is_initialized():
                     cluster._connect(ray, address=nodes.address)
