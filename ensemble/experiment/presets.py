@@ -58,11 +58,10 @@ def _paper(facts: Facts) -> Keys:
 
 def _best(facts: Facts) -> Keys:
     sweeps, near, timed = (
-        facts.scaled(240, 60, 600),
+        facts.scaled(240, 60, 400),
         facts.corrections("s1", "s2"),
         facts.corrections("s1", "s2", "time"),
     )
-    descent = {"factors": 254, "epochs": 60, "learning_rate": 0.015, "drop_epochs": 1, "corrections": near}
     members = {
         "gibbs": {"model": "gibbs", "factors": 62, "epochs": sweeps, "averages": 6, "corrections": timed},
         "gibbs-plain": {
@@ -72,19 +71,27 @@ def _best(facts: Facts) -> Keys:
             "epochs": sweeps // 2,
             "corrections": near,
         },
-        "brismf": {"model": "brismf", "penalty": 0.05, **descent},
-        "semipositive": {"model": "semposmf", "user_penalty": 0.07, "item_penalty": 0.01, **descent},
+        "brismf": {
+            "model": "brismf",
+            "factors": 254,
+            "epochs": 60,
+            "learning_rate": 0.015,
+            "drop_epochs": 1,
+            "corrections": near,
+        },
         "effects": {"model": "global-effects", "factors_of": "gibbs", "corrections": timed},
     }
     if facts.ratings < 2e7:
         members["svd++"] = {"model": "timesvd++" if facts.dated else "svd++", "corrections": facts.corrections("s2")}
         members["nsvd"] = {"model": "nsvd1"}
     if facts.ratings < 2e7 and facts.items <= 20_000:  # these two have hundreds of weights per item
-        members["autoencoder"] = {"model": "autoencoder"}
+        members["autoencoder"] = {
+            "model": "autoencoder",
+            "penalty": round(min(1, 1.2 * (facts.items / facts.ratings) ** 0.25), 2),
+        }
         members["rbm"] = {"model": "conditional-rbm"}
     if facts.item_pairs < 2e10:
         members["knn"] = {"model": "item-knn"}
-        members["local-als"] = {"model": "neighbourhood-als"}
     if facts.item_pairs < 2e10 and facts.items <= 5000:
         members["joint-knn"] = {"model": "bknb", "residual_of": "gibbs", "baseline": "none", "similarity": "support"}
     # The blender learns much more from half a million rows than from one probe's worth.
