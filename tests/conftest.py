@@ -28,3 +28,7 @@ def private_folders(monkeypatch, tmp_path_factory, empty_server):
     monkeypatch.setenv("ENSEMBLE_DATA", str(tmp_path_factory.getbasetemp() / "data"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.setenv("ENSEMBLE_MIRROR", empty_server)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--save-figures", action="store_true", help="write the timed benchmarks' figures to results/")

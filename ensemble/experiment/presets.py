@@ -85,10 +85,19 @@ def _best(facts: Facts) -> Keys:
         members["svd++"] = {"model": "timesvd++" if facts.dated else "svd++", "corrections": facts.corrections("s2")}
         members["nsvd"] = {"model": "nsvd1"}
     if facts.ratings < 2e7 and facts.items <= 20_000:  # these two have hundreds of weights per item
-        members["autoencoder"] = {
-            "model": "autoencoder",
-            "penalty": round(min(1, 1.2 * (facts.items / facts.ratings) ** 0.25), 2),
-        }
+        penalty = round(min(0.6, 1.2 * (facts.items / facts.ratings) ** 0.25), 2)
+        members["autoencoder"] = {"model": "autoencoder", "penalty": penalty}
+        if facts.ratings > 5000 * facts.items:  # with so many ratings of each item it leads, and more of it pays
+            members["autoencoder-long"] = members["autoencoder"] | {
+                "epochs": 150,
+                "hidden_share": 0.15,
+                "penalty": penalty / 2,
+            }
+            members["autoencoder-wide"] = members["autoencoder"] | {
+                "epochs": 100,
+                "units": 256,
+                "penalty": 1.4 * penalty,
+            }
         members["rbm"] = {"model": "conditional-rbm"}
     if facts.item_pairs < 2e10:
         members["knn"] = {"model": "item-knn"}

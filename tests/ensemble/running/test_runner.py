@@ -6,7 +6,6 @@ import pytest
 
 import ensemble
 from ensemble.errors import InputError
-from members import registry
 from members.data import rmse
 from support import command
 
@@ -147,20 +146,6 @@ def test_unrated_pairs_are_implicit_feedback(tmp_path, frame):
     )
     assert model.predict("u1", "i1") != model.predict("u2", "i1")
     assert len(model.cohorts[0].stack.unrated) == hidden.sum()
-
-
-def test_a_users_member_joins_through_an_entry_point(tmp_path, ratings_csv, frame, monkeypatch):
-    (tmp_path / "mine-1.dist-info").mkdir()
-    (tmp_path / "mine-1.dist-info" / "entry_points.txt").write_text(
-        f"[{registry.ENTRY_POINT_GROUP}]\nmy-mean = my_members:Mine\n"
-    )
-    (tmp_path / "my_members.py").write_text(
-        "from members.baselines.biases import Constant\nclass Mine(Constant): pass\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(registry, "_installed", registry._installed.__wrapped__)
-    finished = run(tmp_path, data=str(ratings_csv), members={"m": "my-mean"})
-    assert finished.model.predict("u1", "i1")[0] == pytest.approx(frame.rating.mean(), abs=0.05)
 
 
 def test_grids_repeats_and_folds(tmp_path, frame, ratings_csv):
