@@ -156,7 +156,8 @@ def test_a_local_ray_that_dies_is_started_again(name, bench):
 
 
 _INTERRUPTED_PROGRAM = """
-import os, sys, ensemble, psutil
+import os, signal, sys, ensemble, psutil
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts out ignoring it
 try:
     ensemble.run(*sys.argv[1:], workers=2)
 except KeyboardInterrupt:
