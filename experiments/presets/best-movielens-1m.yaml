@@ -1,0 +1,7 @@
+title: The best preset on MovieLens 1M
+data: movielens-1m
+split: {kind: random, qualifying: 0.1} # with seed 0, the reference split
+preset: best
+targets:
+  - {of: blend, qualifying_rmse: 0.800}
+  - {of: blend, undated_qualifying_rmse: 0.812}
