@@ -14,3 +14,8 @@ def printable(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """With an apostrophe in front if a spreadsheet would take it for a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def markdown_text(text: str) -> str:
+    """On one line, with nothing that Markdown would act on."""
+    return re.sub(r"[\\`*_\[\]<>|&$~#]|:(?=//)", r"\\\g<0>", " ".join(text.split()))

@@ -62,7 +62,7 @@ def _best(facts: Facts) -> Keys:
         facts.corrections("s1", "s2"),
         facts.corrections("s1", "s2", "time"),
     )
-    members = {
+    members: dict[str, Keys] = {
         "gibbs": {"model": "gibbs", "factors": 62, "epochs": sweeps, "averages": 6, "corrections": timed},
         "gibbs-plain": {
             "model": "gibbs",

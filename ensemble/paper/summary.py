@@ -1,11 +1,11 @@
 """A study's verdicts as text."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ensemble.paper.study import Findings
+from ensemble.text import markdown_text
 
 Verdict = Mapping[str, Any]
 
@@ -57,14 +57,10 @@ def notes_on(findings: Findings, verdicts: Sequence[Verdict]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _as_text(text: str) -> str:
-    return re.sub(r"[\\`*|<\[&]", r"\\\g<0>", " ".join(text.split()))
-
-
 def markdown(title: str, verdicts: Sequence[Verdict], notes: Sequence[str]) -> str:
     columns = [column for column in zip(HEADER, *map(cells, verdicts), strict=True) if any(column[1:])]
-    head, *rows = ([_as_text(cell or "") for cell in row] for row in zip(*columns, strict=True))
+    head, *rows = ([markdown_text(cell or "") for cell in row] for row in zip(*columns, strict=True))
     rule = ["---" if name in ("target", "status") else "---:" for name in head]
     table = [f"| {' | '.join(row)} |" for row in (head, rule, *rows)]
-    opening = [f"# {_as_text(title)}", "", f"Made by `ensemble reproduce`: {tally(verdicts)}.", ""]
-    return "\n".join([*opening, *(f"- {_as_text(note)}" for note in notes), "", *table, ""])
+    opening = [f"# {markdown_text(title)}", "", f"Made by `ensemble reproduce`: {tally(verdicts)}.", ""]
+    return "\n".join([*opening, *(f"- {markdown_text(note)}" for note in notes), "", *table, ""])

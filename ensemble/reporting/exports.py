@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ensemble.reporting.standings import Entry, Standings
-from ensemble.text import printable, spreadsheet_text
+from ensemble.text import markdown_text, printable, spreadsheet_text
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -87,16 +87,12 @@ def _lines(columns: Sequence[Column], escape: Callable[[str], str]) -> list[tupl
     return list(zip(*cells, strict=True))
 
 
-def _markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&$~#]|:(?=//)", r"\\\g<0>", text)
-
-
 def to_markdown(standings: Standings) -> str:
     columns = _all_columns(standings)
-    headings, *rows = _lines(columns, _markdown_text)
+    headings, *rows = _lines(columns, markdown_text)
     lines = [headings, tuple("---:" if column.spelling else ":---" for column in columns), *rows]
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"Table: {_markdown_text(printable(standings.caption))}\n\n{table}"
+    return f"Table: {markdown_text(printable(standings.caption))}\n\n{table}"
 
 
 def _latex_text(text: str) -> str:

@@ -90,8 +90,10 @@ class AutoencoderTrainer(FixedTrainer[AutoencoderSettings]):
                 step / _WARM_UP_STEPS, 1 - (step - 1) / (settings.epochs * len(batches))
             )
             for name, slopes in self.slopes.items():
-                arrays = self.arrays[name], slopes, self.arrays[f"{name}.mean"], self.arrays[f"{name}.square"]
-                adam_step(*(array.reshape(-1) for array in arrays), rate, decay, step)
+                weights, means, mean_squares = (
+                    self.arrays[name + part].reshape(-1) for part in ("", ".mean", ".square")
+                )
+                adam_step(weights, slopes.reshape(-1), means, mean_squares, rate, decay, step)
         return self.scale * math.sqrt(squares / max(1, count))
 
     def state(self) -> State:

@@ -51,8 +51,10 @@ def move_to_mode(state: State, view: View, ratings: RatingMatrix, scores: np.nda
     probit, (offset, scale) = len(state["edges"]) > 0, state["scale"]
     latents, levels = scores.copy(), levels_of(ratings.values, state["edges"])
     errors = np.zeros_like(scores) if probit else (ratings.values - offset) / scale - scores
+    variance: Floats
+    ones: Floats
     ones, variance = state["user_noise"], state["user_prior_variance"]
-    weights: tuple[Floats, Floats] = ones, 1 / (state["item_noise"] + state["item_spread"])
+    weights = ones, 1 / (state["item_noise"] + state["item_spread"])
     prior = (
         state["user_rows"].copy(),
         np.divide(1, variance, out=np.full_like(variance, np.inf), where=variance > 0),

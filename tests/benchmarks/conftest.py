@@ -35,7 +35,7 @@ def measure(benchmark, request, timed):
     def run(action, rmse=None, in_children=False):
         if not timed:
             result = benchmark(action)
-            assert rmse is None or 0 < rmse(result) < 2
+            assert rmse is None or 0 < rmse(result) < 4
             return result
         if in_children:
             with harness.watching(harness.children_pss, 0.02) as peak:

@@ -100,7 +100,7 @@ def test_the_rest_on_two_threads(target, movielens):
         "item-knn": lambda: movielens.predict(ensemble.train("item-knn", movielens.ratings, workers=thread_budget())),
         "corrections": functools.partial(
             model.cohorts[0].stack.predictors["gibbs"].columns,
-            model.cohorts[0].stack.ratings.pairs().take(slice(0, None, 4)),
+            model.cohorts[0].stack.ratings.pairs().take(np.arange(0, len(movielens.known), 4)),
         ),
         "top-10": model.recommend,
     }
