@@ -11,7 +11,7 @@ With e_j the user's residual (rating less prediction) on a rated item j other th
 Similarities are worked out user by user, so memory never depends on the number of item pairs.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -20,7 +20,7 @@ import numpy as np
 from members.data import NO_TIMES, Interactions, Pairs, RatingMatrix, group_rows
 from members.kernels.jit import Floats, FloatsOut, Ints, Longs, Matrix, MatrixOut, Times, inline, kernel
 from members.kernels.scalars import clip, exp, f32, log
-from members.kernels.threads import balanced_cuts, for_rows
+from members.kernels.threads import balanced_cuts, for_rows, parallel_map
 from members.kernels.vectors import LANES, dot, fma, load, splat, store, total
 
 Correction = Literal["q", "s1", "s2", "time"]
@@ -36,7 +36,8 @@ _S1, _S2, _TIME = _KINDS = range(3)
 _CODES = dict(zip(ALPHAS, _KINDS, strict=True))
 _TILE = 4  # queries that share one reading of the user's items
 _NO_WEIGHT = -1e30  # as a logarithm
-_RATINGS_AT_ONCE = 2**21
+_WORK_AT_ONCE = 2**22  # pairs of a query and a rating
+_QUERIES_PER_RESIDUAL = 16  # what a residual costs, in those
 
 
 @inline
@@ -65,8 +66,6 @@ def _weighted_mean(logs: Floats, top: np.float32, alpha: np.float32, residuals: 
 
 @kernel
 def _neighbour_means(
-    first: int,
-    last: int,
     query_start: Longs,
     query_items: Ints,
     query_times: Times,
@@ -80,12 +79,12 @@ def _neighbour_means(
     out: MatrixOut,
 ) -> None:
     width, longest = factors.shape[1], 0
-    for user in range(first, last):
+    for user in range(len(start) - 1):
         longest = max(longest, start[user + 1] - start[user])
     scratch, asked = np.zeros((_TILE + 3, longest + LANES), np.float32), np.zeros(_TILE, np.int32)
     norms, logs, residuals = scratch[_TILE], scratch[_TILE + 1], scratch[_TILE + 2]
     padded_items = np.zeros(longest + LANES, np.int32)
-    for user in range(first, last):
+    for user in range(len(start) - 1):
         rated, when = items[start[user] : start[user + 1]], times[start[user] : start[user + 1]]
         length = (len(rated) + LANES - 1) // LANES * LANES  # whole vectors, so that no loop has a scalar tail
         for n in range(len(rated)):
@@ -134,9 +133,10 @@ def _by_user(pairs: Pairs) -> tuple[Ints, Longs, np.ndarray]:
     return users, query_start, known[order]
 
 
-def _in_batches(users: Ints, ratings: RatingMatrix) -> Iterator[tuple[int, int]]:
-    offsets = np.concatenate([[0], np.cumsum(ratings.start[users + 1] - ratings.start[users])])
-    return pairwise(balanced_cuts(offsets, 1 + int(offsets[-1]) // _RATINGS_AT_ONCE))
+def _batches(counts: np.ndarray, query_counts: np.ndarray) -> list[tuple[int, int]]:
+    """Ranges of users that bound the memory, and that are enough to share among the threads."""
+    work = np.concatenate([[0], np.cumsum(counts * (query_counts + _QUERIES_PER_RESIDUAL))])
+    return list(pairwise(balanced_cuts(work, 1 + int(work[-1]) // _WORK_AT_ONCE)))
 
 
 def neighbour_corrections(
@@ -153,7 +153,9 @@ def neighbour_corrections(
     factors = np.zeros((ratings.n_items, 0), np.float32) if factors is None else factors
     dated = pairs.dated and ratings.dated
     users, query_start, query_rows = _by_user(pairs)
-    for first, last in _in_batches(users, ratings):
+
+    def correct(batch: tuple[int, int]) -> None:
+        first, last = batch
         own = ratings.of_users(users[first:last])
         start, rated = own.start, Pairs(users[first:last][own.users()], own.items, own.times if dated else NO_TIMES)
         asked = query_rows[query_start[first] : query_start[last]]
@@ -161,9 +163,10 @@ def neighbour_corrections(
         queries = asked_start, pairs.items[asked], pairs.times[asked] if dated else NO_TIMES
         history = start, rated.items, rated.times, own.values - predict(rated)
         means = np.zeros((len(wanted), len(asked)), np.float32)
-        work = np.concatenate([[0], np.cumsum(np.diff(start) * np.diff(asked_start))])
-        for_rows(_neighbour_means, work, *queries, *history, factors, kinds, alphas, means)
+        _neighbour_means(*queries, *history, factors, kinds, alphas, means)
         out[:, asked] = means
+
+    parallel_map(correct, _batches(ratings.user_counts[users], np.diff(query_start)))
     return out
 
 

@@ -37,11 +37,11 @@ def _fast(facts: Facts) -> Keys:
         "members": {
             "gibbs": {
                 "model": "gibbs",
-                "epochs": facts.scaled(60, 24, 250),
+                "epochs": facts.scaled(48, 24, 200),
                 "averages": 2,
                 "corrections": facts.corrections("s2", "time"),
             },
-            "biases": {"model": "biases", "factors_of": "gibbs", "corrections": facts.corrections("s2", "time")},
+            "effects": {"model": "global-effects"},  # steadies it on very sparse data
         },
         "blends": {"blend": {"method": "feature-weighted"}},
     }

@@ -6,7 +6,6 @@ from members.data import Interactions, RatingMatrix
 from members.gibbs.contexts import Contexts, user_contexts
 from members.gibbs.kernels import SPREAD, TO_MODE, draw_rows
 from members.gibbs.probit import draw_latents, levels_of
-from members.gibbs.sampler import usual_effects
 from members.gibbs.side import View, activity
 from members.kernels.jit import Floats, Matrix
 from members.kernels.threads import for_rows
@@ -28,7 +27,7 @@ def prior_means(state: State, ratings: RatingMatrix, unrated: Interactions) -> M
 
 
 def user_view(state: State, ratings: RatingMatrix) -> View:
-    contexts = user_contexts(ratings, state["bursts"]) if ratings.dated else Contexts.none()
+    contexts = user_contexts(ratings, state["bursts"]) if ratings.dated else Contexts.none(ratings.n_users)
     return View.of(ratings.start, ratings.items, None, contexts)
 
 
@@ -40,9 +39,9 @@ def users_at_their_priors(state: State, view: View, means: Matrix) -> State:
         "user_noise": np.ones(size, np.float32),
         "user_spread": np.full(size, state["user_spread"][-1]),
         "user_usual": np.zeros(size, np.float32),
-        "user_keys": view.contexts.keys,
-        "user_first_effect": view.contexts.first_effect,
-        "user_effects": np.zeros(len(view.contexts.keys), np.float32),
+        "user_buckets": view.contexts.buckets,
+        "user_effect_start": view.contexts.effect_start,
+        "user_effects": np.zeros(len(view.contexts.buckets), np.float32),
     }
 
 
@@ -62,7 +61,7 @@ def move_to_mode(state: State, view: View, ratings: RatingMatrix, scores: np.nda
     )
     effects = (
         view.contexts.slots,
-        view.contexts.owner_start(len(ones)),
+        view.contexts.effect_start,
         state["user_effects"],
         state["user_effect_precision"],
     )
@@ -81,4 +80,4 @@ def move_to_mode(state: State, view: View, ratings: RatingMatrix, scores: np.nda
     for_rows(settle, view.start, weight=4)
     rated = np.diff(view.start) > 0
     state["user_spread"][rated] = np.minimum(report[SPREAD], state["user_spread"])[rated]
-    state["user_usual"] = usual_effects(view, state["user_effects"])
+    state["user_usual"] = view.usual_effects(state["user_effects"])

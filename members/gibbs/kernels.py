@@ -22,7 +22,7 @@ from members.kernels.jit import (
     lean_kernel,
 )
 from members.kernels.scalars import f32, random_normal
-from members.kernels.vectors import LANES, fma, gather_transposed, load, prefetch, splat, store, total
+from members.kernels.vectors import LANES, fma, gather_transposed, load, splat, store, total
 
 
 class Move(NamedTuple):
@@ -80,7 +80,7 @@ def draw_rows(
     prior_precision: Floats,
     prior_weight: Floats,
     slots: IntMatrix,
-    owner_start: IntMatrix,
+    effect_start: IntMatrix,
     effects: FloatsOut,
     effect_precision: Floats,
     stream: int,
@@ -116,7 +116,7 @@ def draw_rows(
             partners[n], weights[n], errors[n] = 0, 0, 0
 
         for context in range(len(slots)):
-            low, high = owner_start[context, row], owner_start[context, row + 1]
+            low, high = effect_start[context, row], effect_start[context, row + 1]
             own_slots, precision = slots[context, begin : begin + count], effect_precision[context]
             _draw_effects(
                 own_slots,
@@ -193,9 +193,7 @@ def draw_implicit(
         for n in range(len(own)):
             holder = np.uint32(own[n])
             even, odd = odd, fma(splat(weighted_scale[holder]), load(residuals, np.int64(holder) * LANES), even)
-            prefetch(residuals, np.int64(own[min(n + 24, len(own) - 1)]) * LANES)
-        for n in range(len(own)):
-            squares += weighted_scale[np.uint32(own[n])] * scale[np.uint32(own[n])]
+            squares += weighted_scale[holder] * scale[holder]
         store(scratch, 0, even + odd)
         for k in range(LANES):
             variance = f32(1) / (precision[k] * squares + pull_precision[k])

@@ -1,6 +1,5 @@
 """The sampler's posterior mean, as a compact model."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -11,7 +10,7 @@ from members.data import NO_TIME, Interactions, Pairs, RatingMatrix
 from members.epochs import IterativeMember
 from members.factors import BIASES, dot_pairs
 from members.gibbs import fold_in
-from members.gibbs.contexts import item_buckets, look_up
+from members.gibbs.contexts import add_effects, item_buckets
 from members.gibbs.probit import expected_ratings
 from members.gibbs.sampler import Sampler
 from members.gibbs.settings import GibbsSettings
@@ -27,9 +26,9 @@ def _side_layout(side: str) -> Layout:
         f"{side}_noise": Array(f"{side}s+1"),  # a rating's noise variance is the product of its two sides'
         f"{side}_spread": Array(f"{side}s+1"),
         f"{side}_usual": Array(f"{side}s+1"),
-        f"{side}_keys": Array(f"{side}_effects", np.int64),
+        f"{side}_buckets": Array(f"{side}_effects", np.uint32),
         f"{side}_effects": Array(f"{side}_effects"),
-        f"{side}_first_effect": Array(f"{side}_offsets", np.int64, offsets_into=f"{side}_effects"),
+        f"{side}_effect_start": Array(f"{side}_contexts {side}s+2", np.int32, below=f"{side}_effects+1"),
         f"{side}_effect_precision": Array(f"{side}_contexts"),
     }
 
@@ -109,19 +108,20 @@ class GibbsFactorization(IterativeMember[GibbsSettings]):
         unexplained = np.full(len(pairs), self._effect_variance(), np.float32)
         if not (pairs.dated and self.uses_times):
             return usual, unexplained
-        effects, dated = np.zeros(len(pairs), np.float32), pairs.times != NO_TIME
-        contexts: dict[str, tuple[Ints, Iterable[np.ndarray]]] = {
-            "user": (pairs.users, (pairs.times // seconds for seconds in state["bursts"].tolist())),
-            "item": (pairs.items, item_buckets(pairs, self.rated, state["span"], queries=True)),
+        effects, variances = np.zeros(len(pairs), np.float32), unexplained.copy()
+        contexts = {
+            "user": (pairs.users, [pairs.times // seconds for seconds in state["bursts"].tolist()]),
+            "item": (pairs.items, list(item_buckets(pairs, self.rated, state["span"], queries=True))),
         }
-        for side, (owners, buckets) in contexts.items():
-            stored = state[f"{side}_keys"], state[f"{side}_first_effect"], state[f"{side}_effects"]
-            for (found, effect), precision in zip(
-                look_up(*stored, owners, buckets), state[f"{side}_effect_precision"], strict=False
+        for side, (owners, by_context) in contexts.items():
+            stored = state[f"{side}_buckets"], state[f"{side}_effects"]
+            for wanted, start, precision in zip(
+                by_context, state[f"{side}_effect_start"], state[f"{side}_effect_precision"], strict=False
             ):
-                effects += effect
-                unexplained -= (found & dated) / (2 * precision)
-        return np.where(dated, effects, usual), unexplained
+                queries = owners, wanted.astype(np.uint32, copy=False)
+                for_rows(add_effects, len(pairs), *queries, start, *stored, 0.5 / precision, effects, variances)
+        dated = pairs.times != NO_TIME
+        return np.where(dated, effects, usual), np.where(dated, variances, unexplained)
 
     def _ratings(self, users: Ints, scores: MatrixOut, variances: Matrix) -> Matrix:
         state = self.state

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from members.contract import Training
-from members.data import NO_TIME, Interactions, key_counts
+from members.data import NO_TIME, Interactions
 from members.epochs import FixedTrainer
 from members.factors import ITEM_BIAS, USER_BIAS
 from members.gibbs.contexts import Contexts, item_contexts, useful_bursts, user_contexts
@@ -14,7 +14,6 @@ from members.gibbs.kernels import PLAIN, Move
 from members.gibbs.probit import draw_latents, find_levels, levels_of
 from members.gibbs.settings import GibbsSettings
 from members.gibbs.side import Side, View, draw_precision
-from members.kernels.jit import Floats
 from members.kernels.scalars import random_stream
 from members.kernels.threads import for_rows, parallel_map
 from members.kernels.vectors import LANES, aligned_copy
@@ -23,16 +22,6 @@ from members.layout import State
 _SETTLING_SWEEPS = 5  # before them, weights and cut points would adapt to errors that are about to vanish
 _FIRST_NOISE_PRECISION = 1.5
 _OVER_RELAXED = Move(reach=1.8, heat=0.6)
-
-
-def usual_effects(view: View, effects: Floats) -> Floats:
-    """Each row's mean time effect over its ratings: what a query without a time can expect."""
-    sizes = np.zeros(len(effects))
-    for slots in view.contexts.slots:
-        sizes += key_counts(slots, len(effects))
-    counts = np.diff(view.start)
-    sums = np.bincount(view.contexts.owners(), sizes * effects, len(counts))
-    return (sums / np.maximum(counts, 1)).astype(np.float32)
 
 
 class Sampler(FixedTrainer[GibbsSettings]):
@@ -63,7 +52,7 @@ class Sampler(FixedTrainer[GibbsSettings]):
         settings = self.settings
         item_start, users_by_item, rows_by_item = rated.by_item()
         self.bursts, self.span = np.zeros(0, np.int64), np.zeros(2, np.int64)
-        contexts = Contexts.none(), Contexts.none()
+        contexts = Contexts.none(rated.n_users), Contexts.none(rated.n_items)
         if settings.time_effects and rated.dated and rated.times.max() > NO_TIME:
             self.bursts = useful_bursts(rated)
             self.span = np.array(
@@ -197,10 +186,8 @@ class Sampler(FixedTrainer[GibbsSettings]):
         for name, side in self.sides.items():
             spread = state[f"{name}_spread"]
             spread[side.counts == 0] = spread.max()
-            state[f"{name}_keys"], state[f"{name}_first_effect"] = (
-                side.view.contexts.keys,
-                side.view.contexts.first_effect,
-            )
-            state[f"{name}_usual"] = usual_effects(side.view, state[f"{name}_effects"])
+            state[f"{name}_buckets"] = side.view.contexts.buckets
+            state[f"{name}_effect_start"] = side.view.contexts.effect_start
+            state[f"{name}_usual"] = side.view.usual_effects(state[f"{name}_effects"])
         state["cuts"][self.users.counts == 0] = state["cuts"][-1]
         return state

@@ -1,7 +1,6 @@
 """The users or, mirrored, the items, as the sampler holds them."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -28,6 +27,10 @@ class View:
     def of(start: Longs, others: Ints, error_rows: Ints | None, contexts: Contexts) -> "View":
         rows = np.zeros(0, np.int32) if error_rows is None else error_rows
         return View(np.append(start, start[-1]), others, rows, contexts)
+
+    def usual_effects(self, effects: Floats) -> Floats:
+        """Each row's mean time effect over its ratings: what a query without a time can expect."""
+        return (self.contexts.owner_sums(effects) / np.maximum(np.diff(self.start), 1)).astype(np.float32)
 
 
 def draw_precision(rng: np.random.Generator, squares: np.ndarray, count: int | np.integer) -> np.ndarray:
@@ -60,7 +63,6 @@ class Side:
         self.n_rated = np.count_nonzero(self.counts)
         self.free = np.isin(np.arange(width), [bias_at, *range(BIASES, BIASES + factors)])
         self.covariates = activity(self.counts)
-        self.owner_start = view.contexts.owner_start(size)
         self.report = np.zeros((2, size), np.float32)
         n_pulls = len(held[0]) - 1 if held else 0
         self.scale = np.zeros(size, np.float32)
@@ -77,7 +79,7 @@ class Side:
             "trend": np.zeros((2, width), np.float32),
             "pulls": aligned_zeros(width // LANES * n_pulls, LANES).reshape(width // LANES, n_pulls, LANES),
             "pull_precision": np.full(width, 80, np.float32),
-            "effects": np.zeros(len(view.contexts.keys), np.float32),
+            "effects": np.zeros(len(view.contexts.buckets), np.float32),
             "effect_precision": np.full(len(view.contexts.slots), 100, np.float32),
         }
         self.now["rows"][:, 1 - bias_at] = self.now["prior_mean"][:, 1 - bias_at] = self.now["trend"][
@@ -90,7 +92,7 @@ class Side:
         ratings = view.start, view.others, view.error_rows, errors
         weights = now["noise_weight"], facing.now["noise_weight"] * np.float32(noise_precision)
         prior = now["prior_mean"], now["prior_precision"], now["prior_weight"]
-        effects = view.contexts.slots, self.owner_start, now["effects"], now["effect_precision"]
+        effects = view.contexts.slots, view.contexts.effect_start, now["effects"], now["effect_precision"]
         rows = now["rows"], facing.now["rows"]
         for_rows(
             draw_rows,
@@ -163,6 +165,6 @@ class Side:
         self.now["prior_weight"][:] = np.where(self.counts > 0, weights, 1)
 
     def draw_effect_precisions(self, rng: np.random.Generator) -> None:
-        for context, (begin, end) in enumerate(pairwise(self.view.contexts.first_effect)):
+        for context, (begin, end) in enumerate(self.view.contexts.effect_start[:, [0, -1]]):
             effects = self.now["effects"][begin:end]
             self.now["effect_precision"][context] = draw_precision(rng, effects @ effects, end - begin)

@@ -18,6 +18,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from members.kernels.jit import CHECK_BOUNDS, Matrix, MatrixOut, inline
 
 LANES = 16
+NO_FLOOR = -0.0  # its bits are the least integer
 _HUGE_PAGE = 2**21
 
 Vector: TypeAlias = Any
@@ -133,10 +134,14 @@ def fma(_: Any, x: Any, y: Any, z: Any) -> Any:
 
 @intrinsic
 def at_least(_: Any, value: Any, floor: Any) -> Any:
-    """The lane-wise maximum. NaN in `value` stays."""
+    """The lane-wise maximum, for a floor that is at least 0 or is NO_FLOOR.
+
+    It compares the bits as integers, which leaves the floating-point units free.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", args[1], args[0]), args[1], args[0])
+        bits = [builder.bitcast(arg, ir.VectorType(_INT, LANES)) for arg in args]
+        return builder.bitcast(_call(builder, f"llvm.smax.v{LANES}i32", bits[0].type, bits), _LLVM_VECTOR)
 
     return _vector(_vector, _vector), emit
 

@@ -82,7 +82,7 @@ def _specialised(fixed_width: int, clamped: bool, momentum: bool, graded: bool) 
         for n in range(np.uint64(first), np.uint64(last)):
             p_at, q_at = users[n] * width, items[n] * width
             p_next, q_next = users[n + np.uint64(1)] * width, items[n + np.uint64(1)] * width
-            q_later = items[n + np.uint64(LOOKAHEAD if fixed_width else LOOKAHEAD // 2)] * width
+            q_later = items[n + np.uint64(LOOKAHEAD if fixed_width else 2 if momentum else 3)] * width
             if fixed_width:
                 score = _score(user_rows, p_at, item_rows, q_at, width)
             miss = values[n] - score

@@ -12,7 +12,7 @@ from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_col
 from members.kernels.jit import Matrix, MatrixOut, lean_kernel
 from members.kernels.scalars import random_stream, random_uniform
 from members.kernels.threads import for_rows, parallel_map
-from members.kernels.vectors import aligned_copy, aligned_zeros, padded
+from members.kernels.vectors import NO_FLOOR, aligned_copy, aligned_zeros, padded
 from members.layout import State
 from members.sgd.kernel import FLOOR, RATE, RULE_SHAPE, SHRINK, descent_kernel
 from members.sgd.schedule import Schedule, make_schedule
@@ -55,7 +55,7 @@ def _rule(side: Side, settings: SgdSettings, pace: float) -> Matrix:
     rate[bias_at], penalty[bias_at] = settings.rate_of(bias), settings.penalty_of(bias)
     rate[constant_at] = 0
     rule = np.empty((RULE_SHAPE[0], length), np.float32)
-    rule[RATE], rule[SHRINK], rule[FLOOR] = pace * rate, pace * rate * penalty, -np.inf
+    rule[RATE], rule[SHRINK], rule[FLOOR] = pace * rate, pace * rate * penalty, NO_FLOOR
     if settings.non_negative in (f"{side}s", "both"):
         rule[FLOOR, BIASES:] = 0
     return rule

@@ -18,6 +18,10 @@ from ensemble.data.synthetic import generate
 from members.kernels.threads import thread_budget, using_threads
 from support import SHARED_DATA
 
+# Chosen on a probe cut from the training rows.
+QUICKEST = {"factors": 46, "epochs": 13, "learning_rate": 0.03, "penalty": 0.04, "drop_epochs": 3, "drop_factor": 0.2}
+QUICKEST |= {"user_bias_learning_rate": 0.007, "item_bias_learning_rate": 0.007}
+
 
 @pytest.fixture(scope="module")
 def movielens(timed, tmp_path_factory):
@@ -68,23 +72,12 @@ def test_time_to_libmfs_rmse(target, movielens):
     columns = {name: movielens.known[name].to_numpy() for name in ("user", "item", "rating")}
 
     def train():
-        return ensemble.train("brismf", columns, **QUICKEST)
+        return ensemble.train("brismf", columns, workers=1, **QUICKEST)
 
     theirs = peers.epoch_seconds(functools.partial(peers.cornac_fit(movielens.known), 50))
     target("Arrays to LIBMF's RMSE: RMSE", movielens.rmse(movielens.predict(train())), at_most=0.8427)
     ours = seconds(train, 7)
     target("Arrays to LIBMF's RMSE: cornac epochs at K=50", ours / theirs, at_most=6, our_ms=1e3 * ours)
-
-
-QUICKEST = {
-    "factors": 46,
-    "epochs": 10,
-    "learning_rate": 0.025,
-    "penalty": 0.05,
-    "drop_epochs": 1,
-    "drop_factor": 0.2,
-    "workers": 1,
-}
 
 
 @pytest.mark.parametrize("name", ["brismf", "gibbs", "als"])

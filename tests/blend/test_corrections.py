@@ -61,7 +61,7 @@ def test_a_pair_scores_the_same_in_any_batch(predictor, monkeypatch):
         assert {name: c[0] for name, c in predictor.columns(PAIRS.take([row])).items()} == {
             name: c[row] for name, c in together.items()
         }
-    monkeypatch.setattr(corrections, "_RATINGS_AT_ONCE", 50)
+    monkeypatch.setattr(corrections, "_WORK_AT_ONCE", 1000)
     np.testing.assert_equal(predictor.columns(PAIRS), together)
 
 

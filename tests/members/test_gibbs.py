@@ -35,7 +35,7 @@ def test_a_row_is_drawn_from_its_posterior():
     def chain(move, steps):
         row, effects, errors = np.zeros((1, 32), f32), np.zeros(3, f32), targets.copy()
         ratings = rated.start, rated.items, np.zeros(0, np.int32), errors, row, facing, f32([1.5]), facing_weight
-        priors = prior_mean, precision, f32([2]), contexts.slots, contexts.owner_start(1), effects, f32([7])
+        priors = prior_mean, precision, f32([2]), contexts.slots, contexts.effect_start, effects, f32([7])
         samples = []
         for step in range(steps):
             draw_rows(0, 1, *ratings, *priors, random_stream(step), *move, np.zeros((2, 1), f32))
