@@ -127,9 +127,9 @@ def run(
     progress: bool = False,
 ) -> "Run":
     """Run an experiment, given as a file or as a dict of its keys, into `out`: by default `runs/<the file's name>`."""
-    from ensemble.running.progress import Progress
-    from ensemble.running.resources import Resources
     from ensemble.running.runner import run_experiment
+    from ensemble.scheduling.progress import Progress
+    from ensemble.scheduling.resources import Resources
 
     checked, name = _experiment_from(experiment)
     with Resources(workers, address, memory) as resources, Progress(progress) as shown:
@@ -152,8 +152,8 @@ def reproduce(
     """
     from ensemble.paper.reproduction import reproduce_studies
     from ensemble.paper.study import choose_studies
-    from ensemble.running.progress import Progress
-    from ensemble.running.resources import Resources
+    from ensemble.scheduling.progress import Progress
+    from ensemble.scheduling.resources import Resources
 
     studies = choose_studies([names] if isinstance(names, str | Path) else names, data)
     with Resources(workers, address, memory) as resources, Progress(progress) as shown:
@@ -178,9 +178,9 @@ def tune(
     """
     from ensemble.experiment.files import experiment_text
     from ensemble.experiment.schema import Experiment
-    from ensemble.running.progress import Progress
-    from ensemble.running.resources import Resources
     from ensemble.running.tuning import tune_experiment
+    from ensemble.scheduling.progress import Progress
+    from ensemble.scheduling.resources import Resources
     from ensemble.storage import write_text
 
     checked, name = _experiment_from(experiment)
@@ -208,9 +208,9 @@ def verify(
     progress: bool = False,
 ) -> "Verification":
     """Repeat the run in `folder` from its record. The answer's `same` says whether the predictions are."""
-    from ensemble.running.progress import Progress
-    from ensemble.running.resources import Resources
     from ensemble.running.verification import verify_run
+    from ensemble.scheduling.progress import Progress
+    from ensemble.scheduling.resources import Resources
 
     with Resources(workers, address, memory) as resources, Progress(progress) as shown:
         return verify_run(Path(folder), resources, shown)

@@ -120,5 +120,9 @@ def load_experiment(path: Path) -> Experiment:
 def experiment_text(experiment: Experiment, folder: Path) -> str:
     """As a file in `folder`, with paths relative to it."""
     relative = with_paths(experiment, lambda _, path: os.path.relpath(path, folder.resolve()))
-    content = {"format": experiment.format} | relative.model_dump(mode="json", exclude_defaults=True)
+    # Beside a preset, a key counts even at its default, since it overrules the preset's.
+    keys = relative.model_dump(
+        mode="json", exclude_defaults=not experiment.preset, exclude_unset=bool(experiment.preset)
+    )
+    content = {"format": experiment.format} | keys
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)

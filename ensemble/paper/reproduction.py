@@ -10,9 +10,9 @@ from ensemble.paper.procedures import Workplace
 from ensemble.paper.study import Findings, Procedure, Study
 from ensemble.paper.summary import markdown, notes_on
 from ensemble.running.folder import REPORT, RESULTS, opened
-from ensemble.running.progress import Progress
-from ensemble.running.resources import Resources
 from ensemble.running.results import FORMAT, Run
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import Resources
 from ensemble.storage import write_json, write_text
 
 _TITLE = "The papers, reproduced"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +11,10 @@ from ensemble.data.dataset import Dataset
 from ensemble.data.reading import read_queries, read_titles
 from ensemble.experiment.schema import Experiment
 from ensemble.running.inputs import with_unrated
-from ensemble.running.progress import Progress
-from ensemble.running.resources import Resources
 from ensemble.running.results import Run
 from ensemble.running.runner import load_data, run_experiment
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import Resources
 from ensemble.validation import checking
 
 _RAY_REPAID_AT = 20  # seconds; members use every core by themselves, so Ray has little to add to a short fit
@@ -42,7 +43,8 @@ def run_fit(
     def from_files(experiment: Experiment) -> Dataset:
         """Netflix's folder comes with a probe and qualifying pairs, but a fit makes its own split of all the rows."""
         dataset = load_data(experiment)
-        return Dataset(dataset.ratings, titles=dataset.titles)
+        notes = dataset.ratings.notes if dataset.probe_rows is None else ()
+        return Dataset(replace(dataset.ratings, notes=notes), titles=dataset.titles)
 
     sources = {key: source for key in ("ratings", "unrated", "titles") if (source := getattr(request, key)) is not None}
     content = {

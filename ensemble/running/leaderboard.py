@@ -15,8 +15,8 @@ from blend.stack import Blends
 from ensemble.errors import TrainingError
 from ensemble.experiment.plan import Plan, PlannedRow
 from ensemble.experiment.schema import Experiment
-from ensemble.running.jobs import Job
 from ensemble.running.stages import Prepared, StoredStage
+from ensemble.scheduling.jobs import Job
 from members.data import rmse
 from members.kernels.jit import Floats, Matrix
 

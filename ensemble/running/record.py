@@ -7,7 +7,7 @@ from typing import Any
 from llvmlite import binding
 
 from ensemble.experiment.schema import Experiment
-from ensemble.running.versions import code_version
+from ensemble.scheduling.versions import code_version
 from ensemble.storage import digest
 
 _LIBRARIES = ("mf-ensemble", "numpy", "numba", "llvmlite", "scipy", "lightgbm", "ray")

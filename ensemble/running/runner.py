@@ -14,15 +14,15 @@ from ensemble.experiment.schema import Experiment
 from ensemble.running import folder as names
 from ensemble.running.folder import RunFolder, opened
 from ensemble.running.inputs import load_dataset, read_column
-from ensemble.running.jobs import make_jobs
 from ensemble.running.leaderboard import Designs, Leaderboard
 from ensemble.running.outputs import write_outputs
-from ensemble.running.progress import Progress
 from ensemble.running.repeats import combined_results, single_runs
-from ensemble.running.resources import Resources
 from ensemble.running.results import Run
-from ensemble.running.scheduler import run_jobs
 from ensemble.running.stages import Prepared, prepare
+from ensemble.scheduling.jobs import make_jobs
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import Resources
+from ensemble.scheduling.scheduler import run_jobs
 from ensemble.storage import write_json, write_text
 from members.kernels.threads import using_threads
 

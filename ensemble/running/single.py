@@ -11,10 +11,10 @@ from ensemble.data.ratings import Ratings
 from ensemble.data.scale import Scale
 from ensemble.errors import InputError, TrainingError
 from ensemble.experiment.plan import member_settings
-from ensemble.running.backend import usable_memory
-from ensemble.running.resources import Resources
-from ensemble.running.scheduler import refuse_oversized
 from ensemble.running.stages import unrated_interactions
+from ensemble.scheduling.backend import usable_memory
+from ensemble.scheduling.resources import Resources
+from ensemble.scheduling.scheduler import refuse_oversized
 from ensemble.serving.model import Model
 from members.contract import DivergedError, Shape, Training, UnsuitableDataError
 from members.data import RatingMatrix

@@ -13,13 +13,13 @@ from ensemble.errors import InputError, TrainingError
 from ensemble.experiment.plan import PlannedMember, make_plan, member_settings
 from ensemble.experiment.schema import Experiment, TuningSpec
 from ensemble.running.folder import CACHE, opened
-from ensemble.running.jobs import Job, make_jobs
 from ensemble.running.leaderboard import Designs
-from ensemble.running.progress import Progress
-from ensemble.running.resources import Resources
 from ensemble.running.runner import columns_from_files, load_data, prepare_run
-from ensemble.running.scheduler import run_jobs
 from ensemble.running.stages import Prepared
+from ensemble.scheduling.jobs import Job, make_jobs
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import Resources
+from ensemble.scheduling.scheduler import run_jobs
 from ensemble.validation import suggestion
 from members.data import rmse
 from members.kernels.threads import using_threads

@@ -10,8 +10,8 @@ from ensemble.data.synthetic import generate
 from ensemble.experiment.plan import member_settings
 from ensemble.paper.reproduction import reproduce_studies
 from ensemble.paper.study import load_study, shipped_studies
-from ensemble.running.progress import Progress
-from ensemble.running.resources import Resources
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import Resources
 from members.sgd.settings import SgdSettings
 from support import SHARED_DATA, needs_shared_data
 

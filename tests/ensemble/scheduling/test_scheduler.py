@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ensemble.errors import EnsembleError, InputError
-from ensemble.running import scheduler
-from ensemble.running.backend import Backend, Node
-from ensemble.running.progress import Progress
-from ensemble.running.resources import GIB, Resources
-from ensemble.running.task import MEMBER, BundleEnds, Failed
+from ensemble.scheduling import scheduler
+from ensemble.scheduling.backend import Backend, Node
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import GIB, Resources
+from ensemble.scheduling.task import MEMBER, BundleEnds, Failed
 from members.contract import Cost
 
 from .rig import on_linux, on_two_cores, scripted

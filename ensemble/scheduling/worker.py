@@ -6,7 +6,7 @@ import threading
 import time
 
 from ensemble.running.stages import Stage, StoredStage
-from ensemble.running.task import Chunk, Event, Failed, Task, ends_task, perform
+from ensemble.scheduling.task import Chunk, Event, Failed, Task, ends_task, perform
 from ensemble.storage import CHUNK_BYTES
 from members.kernels.threads import set_thread_budget
 

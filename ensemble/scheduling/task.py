@@ -14,7 +14,7 @@ import psutil
 from blend.predictor import Corrections, Predictor, residuals_of
 from ensemble.errors import StorageError
 from ensemble.running.stages import Stage
-from ensemble.running.versions import code_version
+from ensemble.scheduling.versions import code_version
 from ensemble.serving.arrays import StoredMember, restore_predictors
 from ensemble.storage import Bundle, BundleAt, chunks_of, prefixed
 from members.contract import DivergedError, Observer, Training, UnsuitableDataError
@@ -195,7 +195,7 @@ def perform(task: Task, stage: Stage, emit: Emit) -> None:
                 **stored.about,
                 "fit_seconds": fit_seconds,
                 "seconds": reporter.seconds(),
-                "memory_bytes": memory(),
+                "memory_bytes": max(memory(), sum(array.nbytes for array in stored.state.values())),
                 "curve": reporter.curve,
                 "predicts_with_times": predictor.predicts_with_times,
                 "uses_times": predictor.uses_times,

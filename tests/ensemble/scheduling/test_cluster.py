@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from ensemble.errors import InputError
-from ensemble.running.cluster import joined_ray
+from ensemble.scheduling.cluster import joined_ray
 from support import ROOT
 
 from .rig import DRIVER, alive, install_scripted, on_linux, outcome, scripted, wait_until
@@ -96,7 +96,7 @@ def test_a_wrong_token_is_refused(bench, nodes):
 _USERS_SCRIPT = """
 import os, sys
 import ensemble
-from ensemble.running import cluster
+from ensemble.scheduling import cluster
 
 cluster._StaysEmpty = list  # as with a user's own connection, the current folder comes first on the workers' path
 with cluster.joined_ray(sys.argv[1]):

@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 from ensemble.experiment.files import load_experiment
-from ensemble.running.progress import Progress
-from ensemble.running.resources import Resources
 from ensemble.running.runner import run_experiment
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import Resources
 
 experiment, out, *address = sys.argv[1:]
 with Resources(2, *address, checkpoint_seconds=0) as resources:

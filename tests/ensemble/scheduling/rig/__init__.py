@@ -20,10 +20,10 @@ import pytest
 import yaml
 
 from ensemble.experiment.files import load_experiment
-from ensemble.running.backend import usable_cores
-from ensemble.running.progress import Progress
-from ensemble.running.resources import Resources
 from ensemble.running.runner import run_experiment
+from ensemble.scheduling.backend import usable_cores
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import Resources
 from members import registry
 from support import planted_ratings
 

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from ensemble.running import cluster
+from ensemble.scheduling import cluster
 
 NODE = {"num_cpus": 1, "resources": {"TPU": 0}, "include_dashboard": False}
 QUICK_TO_MISS_A_NODE = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 200}

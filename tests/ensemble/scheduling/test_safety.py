@@ -79,7 +79,7 @@ def test_a_local_run_keeps_to_itself(bench, tmp_path):
 
 _IMPORTS_RAY_FIRST = """
 import os, sys
-from ensemble.running import cluster
+from ensemble.scheduling import cluster
 os.environ.pop("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", None)
 ray = cluster._import_ray(local=False)
 cluster.LocalRay = None  # so that a fault in the guard starts nothing

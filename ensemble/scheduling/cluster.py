@@ -25,10 +25,10 @@ from typing import Any
 from unittest import mock
 
 from ensemble.errors import EnsembleError, InputError
-from ensemble.running.backend import Backend, BackendLostError, Listener, Node
-from ensemble.running.janitor import janitor
 from ensemble.running.stages import StoredStage
-from ensemble.running.task import Failed, Task, ends_task
+from ensemble.scheduling.backend import Backend, BackendLostError, Listener, Node
+from ensemble.scheduling.janitor import janitor
+from ensemble.scheduling.task import Failed, Task, ends_task
 from ensemble.storage import CHUNK_BYTES
 
 _STORE_BYTES_PER_CORE = 6 * CHUNK_BYTES  # a local store holds only chunks on their way
@@ -214,7 +214,7 @@ def _actor_class(first_on_path: list[str]) -> type:
             sys.path[:] = [*first_on_path, *sorted(sys.path, key=last_on_path.__contains__)]
 
         def prepare(self) -> list[Any]:
-            from ensemble.running.worker import Worker
+            from ensemble.scheduling.worker import Worker
 
             self.worker = Worker()
             return []

@@ -11,8 +11,8 @@ from blend.predictor import Columns
 from ensemble.errors import EnsembleError
 from ensemble.experiment.plan import PlannedMember
 from ensemble.running.stages import StoredStage
-from ensemble.running.task import CHECKPOINT, MEMBER, Task
-from ensemble.running.versions import code_version
+from ensemble.scheduling.task import CHECKPOINT, MEMBER, Task
+from ensemble.scheduling.versions import code_version
 from ensemble.serving.arrays import StoredMember
 from ensemble.storage import MANIFEST, Bundle, BundleAt, digest, read_bundle, remove_bundle
 from members.contract import Cost

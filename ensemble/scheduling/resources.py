@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ensemble.errors import InputError
-from ensemble.running.backend import Backend, InProcess, usable_cores, usable_memory
+from ensemble.scheduling.backend import Backend, InProcess, usable_cores, usable_memory
 
 GIB = 2**30
 
@@ -36,12 +36,12 @@ class Resources:
 
     def largest_task(self, shared_bytes: int) -> float | None:
         """The most memory that a task can have, if that is known before a cluster is asked."""
-        from ensemble.running import cluster
+        from ensemble.scheduling import cluster
 
         return None if self.address or cluster.ray_is_running() else self._task_memory(shared_bytes)
 
     def backend(self, overlapping_seconds: float, shared_bytes: int) -> Backend:
-        from ensemble.running import cluster
+        from ensemble.scheduling import cluster
 
         if self._ray is not None:
             return self._ray

@@ -10,7 +10,7 @@ import pytest
 import ensemble
 from ensemble import storage
 from ensemble.errors import StorageError, TrainingError
-from ensemble.running import versions
+from ensemble.scheduling import versions
 from members import registry
 
 from .rig import files_in, install_scripted, on_linux, outcome, scripted
@@ -64,7 +64,7 @@ def test_changed_code_makes_a_member_stale(bench, tmp_path, monkeypatch):
     assert bench.trained() == ["a", "a"]
 
 
-@pytest.mark.parametrize("file", ["members/sgd/kernel.py", "blend/corrections.py", "ensemble/running/task.py"])
+@pytest.mark.parametrize("file", ["members/sgd/kernel.py", "blend/corrections.py", "ensemble/scheduling/task.py"])
 def test_the_codes_version_follows_the_projects_sources(file, monkeypatch):
     member_class, read = registry.find_member("brismf").member_class, versions.Path.read_bytes
     monkeypatch.setattr(versions, "_hash_of_sources", versions._hash_of_sources.__wrapped__)

@@ -11,7 +11,7 @@ import psutil
 
 from ensemble.errors import EnsembleError
 from ensemble.running.stages import StoredStage
-from ensemble.running.task import Event, Task, perform
+from ensemble.scheduling.task import Event, Task, perform
 from members.kernels.threads import CORES, using_threads
 
 Listener = Callable[[Event], None]

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ensemble.errors import EnsembleError, InputError
-from ensemble.running.backend import Backend, BackendLostError, Node
-from ensemble.running.jobs import Job
-from ensemble.running.progress import Progress
-from ensemble.running.resources import GIB, Resources
-from ensemble.running.task import CHECKPOINT, MEMBER, ArrayBegins, BundleEnds, Chunk, EpochDone, Event, Failed
+from ensemble.scheduling.backend import Backend, BackendLostError, Node
+from ensemble.scheduling.jobs import Job
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import GIB, Resources
+from ensemble.scheduling.task import CHECKPOINT, MEMBER, ArrayBegins, BundleEnds, Chunk, EpochDone, Event, Failed
 from ensemble.storage import BundleWriter, remove_bundle
 
 _TRIES = 4  # in a row, without a new checkpoint

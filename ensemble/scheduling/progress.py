@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, Self
 
-from ensemble.running.jobs import Job
-from ensemble.running.task import EpochDone
+from ensemble.scheduling.jobs import Job
+from ensemble.scheduling.task import EpochDone
 from ensemble.text import printable
 
 _SECONDS_BETWEEN_LINES = 10
