@@ -163,7 +163,7 @@ def neighbour_corrections(
         queries = asked_start, pairs.items[asked], pairs.times[asked] if dated else NO_TIMES
         history = start, rated.items, rated.times, own.values - predict(rated)
         means = np.zeros((len(wanted), len(asked)), np.float32)
-        _neighbour_means(*queries, *history, factors, kinds, alphas, means)
+        _neighbour_means(*(*queries, *history), factors, kinds, alphas, means)
         out[:, asked] = means
 
     parallel_map(correct, _batches(ratings.user_counts[users], np.diff(query_start)))

@@ -1,5 +1,7 @@
 """New users: the sampler's user steps without their noise, against fixed items."""
 
+from typing import Any
+
 import numpy as np
 
 from members.data import Interactions, RatingMatrix
@@ -7,7 +9,7 @@ from members.gibbs.contexts import Contexts, user_contexts
 from members.gibbs.kernels import SPREAD, TO_MODE, draw_rows
 from members.gibbs.probit import draw_latents, levels_of
 from members.gibbs.side import View, activity
-from members.kernels.jit import Floats, Matrix
+from members.kernels.jit import Matrix
 from members.kernels.threads import for_rows
 from members.kernels.vectors import aligned_copy
 from members.layout import State
@@ -50,32 +52,20 @@ def move_to_mode(state: State, view: View, ratings: RatingMatrix, scores: np.nda
     probit, (offset, scale) = len(state["edges"]) > 0, state["scale"]
     latents, levels = scores.copy(), levels_of(ratings.values, state["edges"])
     errors = np.zeros_like(scores) if probit else (ratings.values - offset) / scale - scores
-    variance: Floats
-    ones: Floats
     ones, variance = state["user_noise"], state["user_prior_variance"]
-    weights = ones, 1 / (state["item_noise"] + state["item_spread"])
-    prior = (
-        state["user_rows"].copy(),
-        np.divide(1, variance, out=np.full_like(variance, np.inf), where=variance > 0),
-        ones,
-    )
-    effects = (
-        view.contexts.slots,
-        view.contexts.effect_start,
-        state["user_effects"],
-        state["user_effect_precision"],
-    )
+    precision = np.divide(1, variance, out=np.full_like(variance, np.inf), where=variance > 0)
+    weights, report = (ones, 1 / (state["item_noise"] + state["item_spread"])), np.zeros((2, len(ones)), np.float32)
     cuts = state["cuts"], state["cuts"][-1].copy(), state["cut_precision"]
-    user_rows, item_rows, report = state["user_rows"], state["item_rows"], np.zeros((2, len(ones)), np.float32)
+    rows = state["user_rows"], state["item_rows"], *weights, state["user_rows"].copy(), precision, ones
+    effects = view.contexts.slots, view.contexts.effect_start, state["user_effects"], state["user_effect_precision"]
+    for_latents: tuple[Any, ...] = view.start, view.others, levels, latents, errors, *weights, *cuts
+    for_draws: tuple[Any, ...] = view.start, view.others, view.error_rows, errors, *rows, *effects, 0, *TO_MODE, report
 
     def settle(first: int, last: int) -> None:
-        own = first, last, view.start, view.others
         for step in range(_STEPS):
             if probit:
-                draw_latents(*own, levels, latents, errors, *weights, *cuts, step % 2 == 1, 0, 0.0)
-            draw_rows(
-                *own, view.error_rows, errors, user_rows, item_rows, *weights, *prior, *effects, 0, *TO_MODE, report
-            )
+                draw_latents(first, last, *(*for_latents, step % 2 == 1, 0, 0.0))
+            draw_rows(first, last, *for_draws)
 
     for_rows(settle, view.start, weight=4)
     rated = np.diff(view.start) > 0

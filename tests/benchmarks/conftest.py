@@ -2,8 +2,12 @@
 
 import tracemalloc
 
+import numpy as np
 import pytest
+
+import ensemble
 from benchmarks import harness
+from support import SHARED_DATA
 
 _figures = {harness.BASELINE: {}, harness.TARGETS: {}}
 _TRIES = 3  # a slow figure is measured again before it counts
@@ -26,6 +30,19 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session")
 def case(request, tmp_path_factory):
     return harness.Case(*request.param, tmp_path_factory.mktemp("case"))
+
+
+@pytest.fixture(scope="session")
+def movielens(timed, tmp_path_factory):
+    """Untimed, small synthetic ratings stand in."""
+    case = harness.Case("sparse", 3000, tmp_path_factory.mktemp("movielens"))
+    if timed:
+        if not SHARED_DATA.is_dir():
+            pytest.skip("needs ../shared/data")
+        rows = harness.frame_of(ensemble.read(SHARED_DATA / "ml-1m" / "ratings.dat"))
+        held = np.random.default_rng(0).random(len(rows)) < 0.1
+        case.known, case.held, case.ratings = rows[~held], rows[held], ensemble.read(rows[~held])
+    return case
 
 
 @pytest.fixture

@@ -49,6 +49,16 @@ def seconds(action, rounds=1):
     return best
 
 
+def epoch_seconds(fit, rounds=3):
+    """The time for 11 epochs less the time for 1, divided by 10."""
+    fit(1)
+    return (seconds(lambda: fit(11), rounds) - seconds(lambda: fit(1), rounds)) / 10
+
+
+def our_epoch(name, ratings, workers=1, **settings):
+    return epoch_seconds(lambda epochs: ensemble.train(name, ratings, epochs=epochs, workers=workers, **settings), 5)
+
+
 def calibration():
     return seconds(lambda: _calibration_kernel(*_calibration_input()), 5)
 

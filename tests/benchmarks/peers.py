@@ -5,14 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 import pytest
-from benchmarks.harness import seconds
 from scipy import sparse
-
-
-def epoch_seconds(fit, rounds=3):
-    """The time for 11 epochs less the time for 1, divided by 10."""
-    fit(1)
-    return (seconds(lambda: fit(11), rounds) - seconds(lambda: fit(1), rounds)) / 10
 
 
 def cornac_fit(rows):

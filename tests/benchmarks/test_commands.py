@@ -5,6 +5,7 @@ import os
 import tempfile
 
 import pandas as pd
+
 from benchmarks.harness import run_command
 
 

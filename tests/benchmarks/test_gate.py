@@ -3,9 +3,9 @@
 import time
 
 import pytest
-from benchmarks import harness
 
 import ensemble
+from benchmarks import harness
 from members.sgd import member
 
 

@@ -6,10 +6,10 @@ import os
 import shutil
 
 import pytest
-from benchmarks import harness, peers
-from benchmarks.harness import run_command, seconds
 
 import ensemble
+from benchmarks import harness, peers
+from benchmarks.harness import run_command, seconds
 from ensemble.data.synthetic import generate
 from ensemble.experiment.files import read_yaml, shipped_folder
 from support import ROOT, SHARED_DATA, needs_shared_data

@@ -10,42 +10,22 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from benchmarks import harness, peers
-from benchmarks.harness import run_command, seconds
 
 import ensemble
+from benchmarks import harness, peers
+from benchmarks.harness import epoch_seconds, our_epoch, run_command, seconds
 from ensemble.data.synthetic import generate
 from members.kernels.threads import thread_budget, using_threads
-from support import SHARED_DATA
 
 # Chosen on a probe cut from the training rows.
 QUICKEST = {"factors": 46, "epochs": 13, "learning_rate": 0.03, "penalty": 0.04, "drop_epochs": 3, "drop_factor": 0.2}
 QUICKEST |= {"user_bias_learning_rate": 0.007, "item_bias_learning_rate": 0.007}
 
 
-@pytest.fixture(scope="module")
-def movielens(timed, tmp_path_factory):
-    """Untimed, small synthetic ratings stand in."""
-    case = harness.Case("sparse", 3000, tmp_path_factory.mktemp("movielens"))
-    if timed:
-        if not SHARED_DATA.is_dir():
-            pytest.skip("needs ../shared/data")
-        rows = harness.frame_of(ensemble.read(SHARED_DATA / "ml-1m" / "ratings.dat"))
-        held = np.random.default_rng(0).random(len(rows)) < 0.1
-        case.known, case.held, case.ratings = rows[~held], rows[held], ensemble.read(rows[~held])
-    return case
-
-
-def our_epoch(name, ratings, workers=1, **settings):
-    return peers.epoch_seconds(
-        lambda epochs: ensemble.train(name, ratings, epochs=epochs, workers=workers, **settings), 5
-    )
-
-
 @pytest.mark.parametrize("factors", [40, 256, 800])
 def test_sgd_epoch(target, movielens, factors):
     ours = our_epoch("brismf", movielens.ratings, factors=factors)
-    theirs = peers.epoch_seconds(functools.partial(peers.cornac_fit(movielens.known), factors))
+    theirs = epoch_seconds(functools.partial(peers.cornac_fit(movielens.known), factors))
     target(
         f"BRISMF epoch against cornac, K={factors}", theirs / ours, at_least=5, our_ms=1e3 * ours, their_ms=1e3 * theirs
     )
@@ -60,7 +40,7 @@ def test_sgd_epoch(target, movielens, factors):
 @pytest.mark.parametrize("factors", [40, 256, 800])
 def test_sgd_epoch_on_netflix_shaped_data(target, timed, factors):
     ratings = (generate(5_000_000, items=17_770) if timed else generate(3000)).ratings
-    theirs = peers.epoch_seconds(functools.partial(peers.cornac_fit(harness.frame_of(ratings)), factors), 1)
+    theirs = epoch_seconds(functools.partial(peers.cornac_fit(harness.frame_of(ratings)), factors), 1)
     ours = our_epoch("brismf", ratings, factors=factors)
     per_rating = {"our_ns": 1e9 * ours / len(ratings), "their_ns": 1e9 * theirs / len(ratings)}
     target(
@@ -74,7 +54,7 @@ def test_time_to_libmfs_rmse(target, movielens):
     def train():
         return ensemble.train("brismf", columns, workers=1, **QUICKEST)
 
-    theirs = peers.epoch_seconds(functools.partial(peers.cornac_fit(movielens.known), 50))
+    theirs = epoch_seconds(functools.partial(peers.cornac_fit(movielens.known), 50))
     target("Arrays to LIBMF's RMSE: RMSE", movielens.rmse(movielens.predict(train())), at_most=0.8427)
     ours = seconds(train, 7)
     target("Arrays to LIBMF's RMSE: cornac epochs at K=50", ours / theirs, at_most=6, our_ms=1e3 * ours)
