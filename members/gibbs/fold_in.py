@@ -64,7 +64,8 @@ def move_to_mode(state: State, view: View, ratings: RatingMatrix, scores: np.nda
     def settle(first: int, last: int) -> None:
         for step in range(_STEPS):
             if probit:
-                draw_latents(first, last, *(*for_latents, step % 2 == 1, 0, 0.0))
+                now: tuple[Any, ...] = step % 2 == 1, 0, TO_MODE.heat
+                draw_latents(first, last, *for_latents + now)
             draw_rows(first, last, *for_draws)
 
     for_rows(settle, view.start, weight=4)
