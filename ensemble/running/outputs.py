@@ -48,7 +48,8 @@ def _write_predictions(
     if pairs.dated:
         table["time"] = pa.array(pairs.times.astype("datetime64[s]"), mask=pairs.times == NO_TIME)
     table |= {} if answers is None else {"rating": answers}
-    pq.write_table(pa.table(table | dict(columns)), file, use_dictionary=["user", "item"])
+    packing = {"use_dictionary": ["user", "item"], "use_byte_stream_split": list(columns), "compression": "zstd"}
+    pq.write_table(pa.table(table | dict(columns)), file, **packing)
 
 
 def write_outputs(folder: RunFolder, board: Leaderboard, run: dict[str, Any]) -> dict[str, Any]:

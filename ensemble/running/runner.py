@@ -1,5 +1,6 @@
 """The one path that trains: data, stages, members, blends, outputs."""
 
+import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +25,7 @@ from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
 from ensemble.scheduling.scheduler import run_jobs
 from ensemble.storage import write_json, write_text
+from ensemble.text import printable
 from members.kernels.threads import using_threads
 
 _OUTPUTS = (names.EXPERIMENT, names.RECORD, names.RESULTS, names.REPORT, names.SUBMISSION, *names.PREDICTIONS.values())
@@ -49,7 +51,7 @@ def prepare_run(
     kind = "synthetic ratings" if data["synthetic"] else "ratings"
     progress.say(f"{data['name']}: {kind} by {data['users']:,} users of {data['items']:,} items; {rows}")
     for note in data["notes"]:
-        progress.say(f"Note: {note}")
+        logging.getLogger("ensemble").warning("%s: %s", data["name"], printable(note))
     progress.rmse_factor = prepared.scale.factor
     return experiment, prepared
 

@@ -81,15 +81,8 @@ class Model:
 
     def predict_interval(self, users: Any, items: Any, times: Any = None, level: float = 0.9) -> "pd.DataFrame":
         """A table of prediction, lower and upper. About `level` of the true ratings lie between the last two."""
-        return _table(
-            dict(
-                zip(
-                    ("prediction", "lower", "upper"),
-                    self.answer(queries_from_columns(users, items, times), level),
-                    strict=True,
-                )
-            )
-        )
+        rows = self.answer(queries_from_columns(users, items, times), level)
+        return _table(dict(zip(("prediction", "lower", "upper"), rows, strict=True)))
 
     def answer(self, queries: Queries, level: float | None = None) -> np.ndarray:
         """A row of predictions and, given a level, rows of lower and upper bounds."""

@@ -104,7 +104,7 @@ class Ranker:
         """A row of items per user, best first and then -1 if there are too few, and their predictions."""
         size = int(self.allowed.sum())
         if not self.exhaustive and self.stack.score_all_items(users[:0]) is not None:
-            size = min(size, 2 * self.count + 15 if self.picks else 6 * self.count + 80)
+            size = min(size, 2 * self.count + 15 if self.picks else 8 * self.count + 120)
         if not size:
             return np.zeros((len(users), 0), np.int32), np.zeros((len(users), 0), np.float32)
         block = max(_FEWEST_USERS, _SCORES_AT_ONCE // len(self.allowed))

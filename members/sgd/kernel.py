@@ -58,7 +58,9 @@ def _move(
 
 
 @functools.cache
-def _specialised(fixed_width: int, clamped: bool, momentum: bool, graded: bool) -> Callable[..., float]:
+def _specialised(
+    fixed_width: int, clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool
+) -> Callable[..., float]:
     @lean_kernel
     def descend(
         first: int,
@@ -94,8 +96,8 @@ def _specialised(fixed_width: int, clamped: bool, momentum: bool, graded: bool) 
                     user_now = _load_rule(user_rule, k, momentum, user_rule.shape[1])
                     item_now = _load_rule(item_rule, k, momentum, item_rule.shape[1])
                 p, q = load(user_rows, p_at + k), load(item_rows, q_at + k)
-                _move(user_rows, user_moves, p_at + k, p, q, error, user_now, carried, clamped, momentum)
-                _move(item_rows, item_moves, q_at + k, q, p, error, item_now, carried, clamped, momentum)
+                _move(user_rows, user_moves, p_at + k, p, q, error, user_now, carried, clamp_users, momentum)
+                _move(item_rows, item_moves, q_at + k, q, p, error, item_now, carried, clamp_items, momentum)
                 user_now, item_now = user_rest, item_rest
                 prefetch(item_rows, q_later + k)
                 if momentum:
@@ -109,6 +111,6 @@ def _specialised(fixed_width: int, clamped: bool, momentum: bool, graded: bool) 
     return descend
 
 
-def descent_kernel(width: int, clamped: bool, momentum: bool, graded: bool) -> Callable[..., float]:
+def descent_kernel(width: int, clamped: tuple[bool, bool], momentum: bool, graded: bool) -> Callable[..., float]:
     """The kernel that takes one step per example from `first` to `last`, and gives the sum of their squared errors."""
-    return _specialised(width if width <= _UNROLLED else 0, clamped, momentum, graded)
+    return _specialised(width if width <= _UNROLLED else 0, *clamped, momentum, graded)

@@ -69,7 +69,8 @@ def _descend(
     moves = (arrays["user_moves"], arrays["item_moves"]) if settings.momentum else rows
     rules = _rule("user", settings, user_pace), _rule("item", settings, item_pace)
     graded = len(settings.extra_penalties()) > 0
-    descend = descent_kernel(rows[0].shape[1], settings.non_negative != "none", settings.momentum > 0, graded)
+    clamped = settings.non_negative in ("users", "both"), settings.non_negative in ("items", "both")
+    descend = descent_kernel(rows[0].shape[1], clamped, settings.momentum > 0, graded)
     arguments = schedule.users, schedule.items, schedule.values, *rows, *moves, *rules, settings.momentum
     squares = sum(sum(parallel_map(lambda span: descend(*span, *arguments), spans)) for spans in schedule.rounds(share))
     return math.sqrt(squares / max(1, share * len(schedule.values)))

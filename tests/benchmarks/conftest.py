@@ -89,7 +89,7 @@ def target(timed):
     missed = []
 
     def check(name, measured, at_least=None, at_most=None, **beside):
-        assert measured > 0
+        assert np.isfinite(measured)  # untimed, a difference of times can even be negative
         met = (at_least is None or measured >= at_least) and (at_most is None or measured <= at_most)
         goal = {"at_least": at_least} if at_least else {"at_most": at_most} if at_most else {}
         figures = {key: float(f"{value:.4g}") for key, value in {"measured": measured, **goal, **beside}.items()}

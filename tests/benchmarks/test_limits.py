@@ -73,6 +73,8 @@ def test_what_two_blocks_cost(target, movielens, tmp_path, split):
 def test_ten_times_the_ratings(target):
     """From the baseline. Members that compare each user's ratings in pairs are not linear, and their pages say so."""
     figures = harness.read_figures(harness.BASELINE)
+    if not figures:
+        pytest.skip("there is no baseline")
     linear = [name for name in figures if "-1000000" in name and not any(word in name for word in NOT_LINEAR)]
     for key, floor in (("seconds", 0.001), ("mib", 1)):
         growth = [figures[name][key] / max(figures[name.replace("-1000000", "-100000")][key], floor) for name in linear]

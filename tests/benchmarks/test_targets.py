@@ -6,6 +6,7 @@ import itertools
 import subprocess
 import sys
 import time
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -29,12 +30,18 @@ def test_sgd_epoch(target, movielens, factors):
     target(
         f"BRISMF epoch against cornac, K={factors}", theirs / ours, at_least=5, our_ms=1e3 * ours, their_ms=1e3 * theirs
     )
-    for name, limit in (("semposmf", 1.2), ("posmf", 1.2), ("momentummf", 2)):
-        target(
-            f"{name} epoch over BRISMF's, K={factors}",
-            our_epoch(name, movielens.ratings, factors=factors) / ours,
-            at_most=limit,
-        )
+
+
+@pytest.mark.parametrize("factors", [40, 256, 800])
+def test_sgd_variants(target, timed, movielens, factors):
+    """The variants take turns, so that the machine's drift falls on all alike."""
+    limits, best = {"semposmf": 1.2, "posmf": 1.2, "momentummf": 2}, defaultdict(lambda: np.inf)
+    for _, name, epochs in itertools.product(range(2 + timed * 1000 // factors), ["brismf", *limits], (1, 11)):
+        train = functools.partial(ensemble.train, name, movielens.ratings, factors=factors, epochs=epochs, workers=1)
+        best[name, epochs] = min(best[name, epochs], seconds(train))
+    for name, limit in limits.items():
+        ratio = (best[name, 11] - best[name, 1]) / (best["brismf", 11] - best["brismf", 1])
+        target(f"{name} epoch over BRISMF's, K={factors}", ratio, at_most=limit)
 
 
 @pytest.mark.parametrize("factors", [40, 256, 800])
