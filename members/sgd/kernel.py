@@ -46,14 +46,17 @@ def _move(
     carried: Vector,
     clamped: bool,
     momentum: bool,
+    narrow: bool,
 ) -> None:
     rate, kept, floor = rule
+    # A narrow row's time goes in waiting for the error, so it does what it can before; a wide row's goes in arithmetic.
+    error, facing = (error, rate * facing) if narrow else (rate * error, facing)
     if momentum:
-        move = fma(rate * error, facing, fma(carried, load(moves, at), kept * own))
+        move = fma(error, facing, fma(carried, load(moves, at), kept * own))
         store(moves, at, move)
         new = own + move
     else:
-        new = fma(rate * error, facing, kept * own)
+        new = fma(error, facing, kept * own)
     store(rows, at, at_least(new, floor) if clamped else new)
 
 
@@ -79,7 +82,7 @@ def _specialised(
         width = fixed_width if fixed_width else user_rows.shape[1]
         user_head, user_rest = _load_rule(user_rule, 0, momentum), _load_rule(user_rule, LANES, momentum)
         item_head, item_rest = _load_rule(item_rule, 0, momentum), _load_rule(item_rule, LANES, momentum)
-        carried, squares = splat(sigma), np.float32(0)
+        carried, squares, narrow = splat(sigma), np.float32(0), fixed_width > 0
         score = _score(user_rows, users[first] * width, item_rows, items[first] * width, width)
         for n in range(np.uint64(first), np.uint64(last)):
             p_at, q_at = users[n] * width, items[n] * width
@@ -96,8 +99,8 @@ def _specialised(
                     user_now = _load_rule(user_rule, k, momentum, user_rule.shape[1])
                     item_now = _load_rule(item_rule, k, momentum, item_rule.shape[1])
                 p, q = load(user_rows, p_at + k), load(item_rows, q_at + k)
-                _move(user_rows, user_moves, p_at + k, p, q, error, user_now, carried, clamp_users, momentum)
-                _move(item_rows, item_moves, q_at + k, q, p, error, item_now, carried, clamp_items, momentum)
+                _move(user_rows, user_moves, p_at + k, p, q, error, user_now, carried, clamp_users, momentum, narrow)
+                _move(item_rows, item_moves, q_at + k, q, p, error, item_now, carried, clamp_items, momentum, narrow)
                 user_now, item_now = user_rest, item_rest
                 prefetch(item_rows, q_later + k)
                 if momentum:
