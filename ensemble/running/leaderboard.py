@@ -1,10 +1,11 @@
 """From the finished members' columns to blends, predictions and the leaderboard's rows."""
 
 import functools
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from ensemble.running.stages import Prepared, StoredStage
 from ensemble.scheduling.jobs import Job
 from members.data import rmse
 from members.kernels.jit import Floats, Matrix
+from members.kernels.threads import parallel_map
+
+T = TypeVar("T")
 
 _MOST_ABLATION_ROWS = 200_000
 
@@ -27,6 +31,17 @@ def errors(prefix: str, predictions: np.ndarray, answers: Floats | None) -> dict
     if answers is None:
         return {f"{prefix}_rmse": None, f"{prefix}_mae": None}
     return {f"{prefix}_rmse": rmse(predictions, answers), f"{prefix}_mae": float(np.abs(predictions - answers).mean())}
+
+
+def _made_once(make: Callable[[str, bool], T]) -> Callable[[str, bool], T]:
+    """Even if several threads ask at the same time."""
+    cached, lock = functools.cache(make), threading.Lock()
+
+    def get(part: str, dated: bool) -> T:
+        with lock:
+            return cached(part, dated)
+
+    return get
 
 
 class Designs:
@@ -39,7 +54,7 @@ class Designs:
         self.failures = {
             name: job.failure for stage in reversed(list(jobs.values())) for name, job in stage.items() if job.failure
         }
-        self.columns, self.features = functools.cache(self._columns), functools.cache(self._features)
+        self.columns, self.features = _made_once(self._columns), _made_once(self._features)
 
     def _stages(self, part: str) -> list[StoredStage]:
         return self.prepared.probe_stages if part == "probe" else [self.prepared.served_stage]
@@ -86,7 +101,11 @@ class Leaderboard:
         self.bounds = self.prepared.scale.working_bounds
         self.probe_values = self.prepared.scale.to_working(self.prepared.answers["probe"])
         self.first_jobs = designs.jobs[self.prepared.probe_stages[0].name]
-        self.scored = {row.name: self._fit(row) for row in map(self._without_failures, plan.rows) if row.owners}
+        rows = [row for row in map(self._without_failures, plan.rows) if row.owners]
+        # Plain regressions go side by side. Blenders with features are heavy enough to use the threads themselves.
+        light = [row for row in rows if not (row.blender and row.blender.uses_features)]
+        fitted = {scored.planned.name: scored for scored in parallel_map(self._fit, light)}
+        self.scored = {row.name: fitted.get(row.name) or self._fit(row) for row in rows}
         servable = [row for row in self.scored.values() if not experiment.columns.keys() & row.members]
         if not servable:
             raise TrainingError("; ".join(f"member {name!r} failed: {why}" for name, why in designs.failures.items()))
@@ -221,7 +240,7 @@ class Leaderboard:
             )
 
         members = list(dict.fromkeys(row.planned.owners.values()))
-        whole = error(None)
-        return (
-            {name: (error(name) - whole) * self.prepared.scale.factor for name in members} if len(members) > 1 else {}
-        )
+        whole, *others = parallel_map(error, [None, *members] if len(members) > 1 else [None])
+        return {
+            name: (other - whole) * self.prepared.scale.factor for name, other in zip(members, others, strict=False)
+        }

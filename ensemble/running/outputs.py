@@ -22,6 +22,7 @@ from ensemble.serving.saving import write_model
 from ensemble.storage import json_text, replacing
 from members.data import NO_TIME
 from members.kernels.jit import Floats
+from members.kernels.threads import parallel_map
 
 
 def served_model(board: Leaderboard) -> Model:
@@ -57,8 +58,8 @@ def write_outputs(folder: RunFolder, board: Leaderboard, run: dict[str, Any]) ->
     prepared, experiment = board.prepared, board.experiment
     rows = []
     columns: dict[str, dict[str, np.ndarray]] = {part: {} for part in prepared.queries}
-    for name, scored in board.scored.items():
-        row, predictions = board.describe(scored)
+    described = parallel_map(board.describe, list(board.scored.values()))
+    for (name, scored), (row, predictions) in zip(board.scored.items(), described, strict=True):
         rows.append(row | ({"loss_without": board.losses_without(scored)} if scored is board.served else {}))
         for part, column in predictions.items():
             columns[part][name] = column

@@ -87,15 +87,22 @@ def test_the_papers_experiment(target, tmp_path, monkeypatch):
     target("The paper's experiment: seconds beyond training", wall - training, at_most=10, our_s=wall)
 
 
-def test_two_workers_against_one(target, timed, tmp_path):
-    """Table 7's members, on enough ratings that one worker takes over a minute."""
-    members = read_yaml(shipped_folder() / "table-7.yaml")["members"]
-    (tmp_path / "e.yaml").write_text(
-        json.dumps({"data": {"synthetic": {"ratings": 20_000_000 if timed else 20_000}}, "members": members})
-    )
+@needs_shared_data
+@pytest.mark.parametrize("data", ["MovieLens 1M", "20 million synthetic ratings"])
+def test_two_workers_against_one(target, tmp_path, monkeypatch, data):
+    """Table 7's members, with enough probes or ratings that one worker takes over a minute."""
+    monkeypatch.setenv("ENSEMBLE_DATA", str(SHARED_DATA))
+    content = read_yaml(shipped_folder() / "movielens-1m.yaml")
+    content["split"]["probes"] = 7
+    if data != "MovieLens 1M":
+        content = {
+            "data": {"synthetic": {"ratings": 20_000_000}},
+            "members": read_yaml(shipped_folder() / "table-7.yaml")["members"],
+        }
+    (tmp_path / "e.yaml").write_text(json.dumps(content))
     one, two = (
         seconds(functools.partial(run_command, "run", tmp_path / "e.yaml", "--out", tmp_path / str(n), "--workers", n))
         for n in (1, 2)
     )
     assert len({(tmp_path / str(n) / "qualifying.parquet").read_bytes() for n in (1, 2)}) == 1
-    target("Two workers over one", one / two, at_least=1.7, one_s=one, two_s=two)
+    target(f"Two workers over one: {data}", one / two, at_least=1.7, one_s=one, two_s=two)
