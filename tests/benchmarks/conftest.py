@@ -62,7 +62,7 @@ def measure(benchmark, request, timed):
             tracemalloc.start()
             once, peak = harness.seconds(action), tracemalloc.get_traced_memory()[1:]
             tracemalloc.stop()
-        rounds = max(1, min(20, int(0.3 / once)))
+        rounds = max(1, min(20, int(0.15 / once)))
         unit, result = harness.calibration(), benchmark.pedantic(action, rounds=rounds)
         best = benchmark.stats.stats.min
         figures = {"time": round(best / unit, 3), "seconds": round(best, 5), "mib": round(peak[0] / 2**20, 1)}
