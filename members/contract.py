@@ -3,19 +3,39 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from members.data import Interactions, Pairs, Probe, RatingMatrix
 from members.kernels.jit import Floats, Ints, Matrix
 from members.layout import Layout, State, check_layout
 
 
+def _choices(annotation: Any) -> list[str]:
+    """The words of a `Literal`, alone or in a union."""
+    return [word for part in get_args(annotation) for word in ([part] if isinstance(part, str) else _choices(part))]
+
+
 class Settings(BaseModel):
     """Immutable, with ranges in the types. Unknown keys are refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_type_them(cls, given: Any) -> Any:
+        """A choice may be in any letter case, and a key left empty gets its default."""
+        if not isinstance(given, dict):
+            return given
+        tidy = dict(given)
+        for name in given.keys() & cls.model_fields.keys():
+            value, declared = given[name], cls.model_fields[name]
+            if value is None and not declared.is_required() and declared.default is not None:
+                del tidy[name]
+            elif isinstance(value, str) and value.lower() in _choices(declared.annotation):
+                tidy[name] = value.lower()
+        return tidy
 
     @classmethod
     def override(cls, published: Mapping[str, Any], given: Mapping[str, Any]) -> Self:

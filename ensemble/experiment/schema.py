@@ -31,7 +31,10 @@ def _as_list(value: Any) -> Any:
 def _as_mapping(value: Any) -> Any:
     """`[q, s1]` is short for `{q: null, s1: null}`."""
     value = _as_list(value) or {}
-    return dict.fromkeys(value) if isinstance(value, list) and all(isinstance(key, str) for key in value) else value
+    if not isinstance(value, list | dict):
+        return value
+    alphas = value if isinstance(value, dict) else dict.fromkeys(map(str, value))
+    return {str(kind).lower(): alpha for kind, alpha in alphas.items()}
 
 
 class SyntheticSpec(Settings):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from ensemble.errors import InputError
@@ -64,6 +66,15 @@ def test_numbers_and_encodings_as_people_write_them(tmp_path, encoding):
         tmp_path, "title: Takács\n" + DATA + "members:\n  1: {model: BRISMF#0, penalty: 1e-3}\n", encoding
     )
     assert (experiment.title, make_plan(experiment).members["1"].settings.penalty) == ("Takács", 0.001)
+
+
+def test_letter_case_and_empty_keys_change_nothing(tmp_path):
+    text = (
+        "split: {kind: latest}\nblends: {b: ridge}\nmembers: {mf: {model: brismf, order: date, corrections: [q, s1]}}\n"
+    )
+    shouted = re.sub(r"latest|ridge|brismf|date|q|s1", lambda word: word[0].upper(), text) + "title:\nrefit:\n"
+    plain, loud = (load(tmp_path, DATA + content) for content in (text, shouted))
+    assert (make_plan(loud), loud.split, loud.refit) == (make_plan(plain), plain.split, False)
 
 
 def test_an_experiment_survives_being_written_elsewhere(tmp_path):
