@@ -54,14 +54,6 @@ def freeze(arrays):
     return arrays
 
 
-def only_users(interactions, users):
-    """The same kind of object for just these users, numbered from 0."""
-    start, rows = interactions.rows_of(np.asarray(users))
-    times = interactions.times[rows] if interactions.dated else interactions.times
-    values = [interactions.values[rows]] if isinstance(interactions, RatingMatrix) else []
-    return type(interactions)(start, interactions.items[rows], times, interactions.n_items, *values)
-
-
 def planted_frame(n_users=200, n_items=80, **options):
     """`planted_ratings` as a user's table, with ids like u7 and i12."""
     pairs, values = planted_ratings(n_users, n_items, **options)

@@ -15,7 +15,7 @@ from members.epochs import IterativeMember
 from members.kernels import threads
 from members.kernels.vectors import LANES
 from members.registry import BUILT_IN, find_member
-from support import freeze, only_users, planted_training
+from support import freeze, planted_training
 
 TRAINING = planted_training()
 PROBE = TRAINING.probe
@@ -71,7 +71,7 @@ def test_it_is_rebuilt_from_its_settings_and_arrays(name):
     rebuilt = type(member).restore(stored, rated, freeze({key: array.copy() for key, array in member.state.items()}))
     assert stored == member.settings
     np.testing.assert_array_equal(rebuilt.predict(PROBE.pairs), member.predict(PROBE.pairs))
-    assert rebuilt.fold_in(only_users(ratings, [3]), only_users(TRAINING.unrated, [3])).rated.n_users == 1
+    assert rebuilt.fold_in(ratings.of_users(np.array([3])), TRAINING.unrated.of_users(np.array([3]))).rated.n_users == 1
 
 
 @every_member
@@ -156,7 +156,7 @@ def test_folded_in_users_score_about_as_well(name):
 
     asked = np.flatnonzero(PROBE.pairs.users == PROBE.pairs.users[0])
     user = [PROBE.pairs.users[0]]
-    alone = member.fold_in(only_users(TRAINING.ratings, user), only_users(TRAINING.unrated, user))
+    alone = member.fold_in(TRAINING.ratings.of_users(np.array(user)), TRAINING.unrated.of_users(np.array(user)))
     pairs = replace(PROBE.pairs.take(asked), users=np.zeros(len(asked), np.int32))
     np.testing.assert_array_equal(alone.predict(pairs), predictions[asked])
 
