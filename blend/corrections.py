@@ -17,9 +17,10 @@ from typing import Literal
 
 import numpy as np
 
-from members.data import NO_TIMES, Interactions, Pairs, RatingMatrix, group_rows
+from members.data import NO_TIMES, UNKNOWN, Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats, FloatsOut, Ints, Longs, Matrix, MatrixOut, Times, inline, kernel
 from members.kernels.scalars import clip, exp, f32, log
+from members.kernels.sums import add_rows
 from members.kernels.threads import balanced_cuts, for_rows, parallel_map
 from members.kernels.vectors import LANES, dot, fma, load, splat, store, total
 
@@ -127,10 +128,9 @@ def _neighbour_means(
 
 def _by_user(pairs: Pairs) -> tuple[Ints, Longs, np.ndarray]:
     """The known users among the pairs, the offsets of their queries, and those queries' rows."""
-    known = np.flatnonzero(pairs.users >= 0)
-    users, keys = np.unique(pairs.users[known], return_inverse=True)
-    query_start, order = group_rows(keys.astype(np.int32), len(users))
-    return users, query_start, known[order]
+    rows = pairs.order_by_user()[np.count_nonzero(pairs.users == UNKNOWN) :]
+    firsts = np.flatnonzero(np.diff(pairs.users[rows], prepend=UNKNOWN))
+    return pairs.users[rows[firsts]], np.append(firsts, len(rows)), rows
 
 
 def _batches(counts: np.ndarray, query_counts: np.ndarray) -> list[tuple[int, int]]:
@@ -188,9 +188,7 @@ def _unrated_products(
         unrated = items[start[users[n]] : start[users[n] + 1]]
         for k in range(0, width, LANES):
             store(summed, k, splat(0))
-        for item in unrated:
-            for k in range(0, width, LANES):
-                store(summed, k, load(summed, k) + load(factors, item * width + k))
+        add_rows(factors, unrated, 0, len(unrated), summed, 0)
         for query in range(query_start[n], query_start[n + 1]):
             item, among = query_items[query], 0
             if item >= 0:

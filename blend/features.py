@@ -137,7 +137,7 @@ def _describe_moment(moment: Any, items: Ints, values: Floats, times: Times, tab
 def _describe_pairs(
     first: int,
     last: int,
-    order: Longs,
+    order: Ints,
     users: Ints,
     asked: Ints,
     moments: Times,
@@ -190,7 +190,7 @@ def no_features(count: int) -> Matrix:
 def query_features(pairs: Pairs, ratings: RatingMatrix, table: Matrix, low: float, high: float) -> Matrix:
     """A row of FEATURES per pair, from `item_features`' table. Those of time are 0 for a query without one."""
     out = np.zeros((len(pairs), len(FEATURES)), np.float32)
-    queries = np.argsort(pairs.users, kind="stable"), pairs.users, pairs.items, pairs.times
+    queries = pairs.order_by_user(), pairs.users, pairs.items, pairs.times
     history = ratings.start, ratings.items, ratings.values, ratings.times
     for_rows(_describe_pairs, len(pairs), *queries, *history, table, low, high, out, weight=8)
     return out

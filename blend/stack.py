@@ -69,7 +69,7 @@ class Stack:
         """A row of predictions and, given a level, rows of lower and upper bounds."""
         out = np.empty((1 if level is None else 3, len(pairs)), np.float32)
         # User by user, so that each one's residuals are worked out once however long the request is.
-        order = np.argsort(pairs.users, kind="stable")
+        order = pairs.order_by_user()
         for at in range(0, len(pairs), _PAIRS_AT_ONCE):
             rows = order[at : at + _PAIRS_AT_ONCE]
             part = pairs.take(rows)

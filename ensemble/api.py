@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ensemble.running.results import Run
     from ensemble.running.tuning import Tuned
     from ensemble.running.verification import Verification
+    from ensemble.scheduling.progress import Progress
+    from ensemble.scheduling.resources import Resources
     from ensemble.serving.model import Model
 
 ExperimentSource = str | Path | Mapping[str, Any]
@@ -78,6 +80,17 @@ def _folder_or_temporary(out: str | Path | None) -> Iterator[Path]:
         yield Path(folder)
 
 
+@contextlib.contextmanager
+def _working(
+    workers: int | None, memory: float | None, address: str | None, progress: bool
+) -> Iterator[tuple["Resources", "Progress"]]:
+    from ensemble.scheduling.progress import Progress
+    from ensemble.scheduling.resources import Resources
+
+    with Resources(workers, address, memory) as resources, Progress(progress) as shown:
+        yield resources, shown
+
+
 def fit(
     ratings: Any,
     preset: str = "fast",
@@ -128,11 +141,9 @@ def run(
 ) -> "Run":
     """Run an experiment, given as a file or as a dict of its keys, into `out`: by default `runs/<the file's name>`."""
     from ensemble.running.runner import run_experiment
-    from ensemble.scheduling.progress import Progress
-    from ensemble.scheduling.resources import Resources
 
     checked, name = _experiment_from(experiment)
-    with Resources(workers, address, memory) as resources, Progress(progress) as shown:
+    with _working(workers, memory, address, progress) as (resources, shown):
         return run_experiment(checked, Path("runs", name) if out is None else Path(out), resources, shown)
 
 
@@ -152,11 +163,9 @@ def reproduce(
     """
     from ensemble.paper.reproduction import reproduce_studies
     from ensemble.paper.study import choose_studies
-    from ensemble.scheduling.progress import Progress
-    from ensemble.scheduling.resources import Resources
 
     studies = choose_studies([names] if isinstance(names, str | Path) else names, data)
-    with Resources(workers, address, memory) as resources, Progress(progress) as shown:
+    with _working(workers, memory, address, progress) as (resources, shown):
         return reproduce_studies(studies, Path(out or "runs/reproduce"), resources, shown)
 
 
@@ -179,8 +188,6 @@ def tune(
     from ensemble.experiment.files import experiment_text
     from ensemble.experiment.schema import Experiment
     from ensemble.running.tuning import tune_experiment
-    from ensemble.scheduling.progress import Progress
-    from ensemble.scheduling.resources import Resources
     from ensemble.storage import write_text
 
     checked, name = _experiment_from(experiment)
@@ -192,7 +199,7 @@ def tune(
     }
     with checking(Experiment):
         checked = checked.changed(tune=(checked.tune.model_dump() if checked.tune else {}) | given)
-    with Resources(workers, address, memory) as resources, Progress(progress) as shown:
+    with _working(workers, memory, address, progress) as (resources, shown):
         tuned = tune_experiment(checked, Path("runs", f"{name}-tuning"), resources, shown)
     write_text(path, experiment_text(tuned.experiment, path.parent))
     tuned.path = path
@@ -209,10 +216,8 @@ def verify(
 ) -> "Verification":
     """Repeat the run in `folder` from its record. The answer's `same` says whether the predictions are."""
     from ensemble.running.verification import verify_run
-    from ensemble.scheduling.progress import Progress
-    from ensemble.scheduling.resources import Resources
 
-    with Resources(workers, address, memory) as resources, Progress(progress) as shown:
+    with _working(workers, memory, address, progress) as (resources, shown):
         return verify_run(Path(folder), resources, shown)
 
 

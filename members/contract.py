@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, get_args
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from members.data import Interactions, Pairs, Probe, RatingMatrix
@@ -156,6 +157,10 @@ class Member(ABC, Generic[S]):
         It shares this member's item side, so the cost follows the new ratings alone. A user folds in the same alone
         and in any batch. Items may have had no rating in training.
         """
+
+    def with_users(self, ratings: RatingMatrix, **arrays: np.ndarray) -> Self:
+        """For `fold_in`: this member for the users of `ratings`, with these arrays in place of its own."""
+        return type(self)(self.settings, ratings, self.state | arrays)
 
     def score_all_items(self, users: Ints) -> Matrix | None:
         """Close to the undated predictions of these users for every item, if there is a fast way to them."""

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
-from members.kernels.jit import DoublesOut, Floats, Ints, IntsOut, Longs, LongsOut, Times, kernel
+from members.kernels.jit import DoublesOut, Floats, Ints, IntsOut, Longs, LongsOut, Matrix, MatrixOut, Times, kernel
+from members.kernels.sums import add_rows_by_user
 from members.kernels.threads import for_rows
 
 UNKNOWN = -1  # the position of an id that the model has never seen
@@ -15,6 +16,8 @@ NO_TIME = 0  # times are seconds since 1970; this one stands for "not given"
 DAY = 86_400
 
 NO_TIMES: Times = np.zeros(0, np.uint32)  # what kernels get for undated data: they test `len(times)`
+
+Side = Literal["user", "item"]
 
 
 @kernel
@@ -75,6 +78,12 @@ class Pairs:
         users, items = np.concatenate([self.users, other.users]), np.concatenate([self.items, other.items])
         return Pairs(users, items, np.concatenate(times) if self.dated or other.dated else NO_TIMES)
 
+    def order_by_user(self) -> Ints:
+        """The rows, user by user and otherwise as they are. Packed keys sort far faster than `np.argsort` does."""
+        keys = (self.users.astype(np.int64) << 32) | np.arange(len(self))
+        keys.sort()
+        return keys.astype(np.int32)
+
     def undated(self) -> "Pairs":
         return Pairs(self.users, self.items)
 
@@ -124,6 +133,10 @@ class Interactions:
         """Each item's sum of one value per row."""
         return key_sums(self.items, values, self.n_items)
 
+    def add_item_rows(self, users: Ints, rows: Matrix, sums: MatrixOut) -> None:
+        """Add to each of these users' row of `sums` the `rows` of their items."""
+        for_rows(add_rows_by_user, len(users), users, self.start, self.items, rows, sums, weight=64)
+
     def users(self) -> Ints:
         """Each row's user."""
         return np.repeat(np.arange(self.n_users, dtype=np.int32), self.user_counts)
@@ -152,9 +165,15 @@ class Interactions:
         """The pairs of both, which must not overlap. Dated only if both are."""
         if not len(other):
             return self
-        times = np.concatenate([self.times, other.times]) if self.dated and other.dated else NO_TIMES
-        pairs = Pairs(np.concatenate([self.users(), other.users()]), np.concatenate([self.items, other.items]), times)
-        return Interactions.group(pairs, self.n_users, self.n_items)[0]
+        pairs = self.pairs().followed_by(other.pairs())
+        return Interactions.group(pairs if self.dated and other.dated else pairs.undated(), self.n_users, self.n_items)[
+            0
+        ]
+
+    def with_own_items(self) -> tuple[Self, Ints]:
+        """Without the items that nobody here has met. Also gives the former positions of those that are left."""
+        items, local = np.unique(self.items, return_inverse=True)
+        return replace(self, items=local.astype(np.int32), n_items=len(items)), items
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -20,6 +20,14 @@ class EpochSettings(Settings):
 
 
 E = TypeVar("E", bound=EpochSettings)
+
+
+class OrderedSettings(EpochSettings):
+    order: Literal["auto", "date", "shuffled"] = "auto"  # within a user; auto is date order when forecasting
+
+    def settled_for(self, training: Training) -> Self:
+        order = "date" if training.forecasting and training.ratings.dated else "shuffled"
+        return self.model_copy(update={"order": order}) if self.order == "auto" else self
 
 
 class Phase(NamedTuple):

@@ -50,10 +50,14 @@ def _values_fit(declared: Array, array: np.ndarray, sizes: dict[str, int]) -> bo
     return True
 
 
+def misfit(name: str) -> ValueError:
+    return ValueError(f"its array {name!r} does not fit the others")
+
+
 def check_layout(layout: Layout, state: State, **sizes: int) -> None:
     if layout.keys() != state.keys():
         raise ValueError(f"it holds the arrays {sorted(state)}, not {sorted(layout)}")
     for fits in (_shape_fits, _values_fit):
         for name, declared in layout.items():
             if not fits(declared, state[name], sizes):
-                raise ValueError(f"its array {name!r} does not fit the others")
+                raise misfit(name)

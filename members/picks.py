@@ -12,23 +12,13 @@ import functools
 import numpy as np
 
 from members.data import Interactions
-from members.kernels.jit import Ints, Longs, Matrix, MatrixOut, kernel, lean_kernel
-from members.kernels.threads import for_rows
+from members.kernels.jit import Ints, Longs, Matrix, MatrixOut, kernel
 from members.kernels.vectors import LANES, aligned_copy, aligned_zeros, fma, load, padded, splat, store
 
 _DAMPING = 0.35
 _MOST_FACTORS = 63
 _ITERATIONS = 5
 _POPULARITY = 0.5  # in ratings: what a user with none gets, and what breaks ties
-
-
-@lean_kernel
-def _sum_rows(first: int, last: int, users: Ints, start: Longs, items: Ints, rows: Matrix, out: MatrixOut) -> None:
-    width = rows.shape[1]
-    for n in range(first, last):
-        for row in range(start[users[n]], start[users[n] + 1]) if users[n] >= 0 else range(0):
-            for k in range(0, width, LANES):
-                store(out, n * width + k, load(out, n * width + k) + load(rows, items[row] * width + k))
 
 
 @kernel
@@ -75,7 +65,7 @@ class Picks:
         """A row per user, who may be UNKNOWN. An affinity is roughly a probability, but can be negative."""
         rows = aligned_zeros(len(users), self.table.shape[1])
         for part in met:
-            for_rows(_sum_rows, len(users), users, part.start, part.items, self._given, rows, weight=64)
+            part.add_item_rows(users, self._given, rows)
         rows[:, 0] = _POPULARITY
         return rows @ self._asked.T
 

@@ -26,7 +26,8 @@ def reproduce(
 ) -> None:
     """Run the papers' tables, and compare each cell with the published figure."""
     from ensemble import api
-    from ensemble.paper.summary import HEADER, cells, tally
+    from ensemble.experiment.targets import tally
+    from ensemble.paper.summary import HEADER, cells
 
     run = api.reproduce(names or (), out, data=data, workers=workers, memory=memory, address=address, progress=True)
     targets = run.results["targets"]
@@ -34,7 +35,7 @@ def reproduce(
         print(printable(study["title"]) + "\n")
         print_table(HEADER, [cells(target) for target in targets if target["study"] == study["name"]])
         print("", *map(printable, study["notes"]), "", sep="\n")
-    print(tally(targets))
+    print(tally(target["status"] for target in targets))
     print(printable(f"The results are in {run.folder}"), file=sys.stderr)
     if not run.succeeded:
         raise typer.Exit(1)

@@ -42,7 +42,7 @@ class Queries:
     def pairs_in(self, user_ids: Vocabulary, item_ids: Vocabulary, pairs: Pairs | None = None) -> Pairs:
         """The pairs (or others with the same ids) in the positions of other vocabularies, where they may be UNKNOWN."""
         pairs = self.pairs if pairs is None else pairs
-        users, items = user_ids.positions(self.user_ids.ids), item_ids.positions(self.item_ids.ids)
+        users, items = user_ids.positions(self.user_ids), item_ids.positions(self.item_ids)
         return Pairs(users[pairs.users], items[pairs.items], pairs.times)
 
 

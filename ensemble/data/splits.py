@@ -7,8 +7,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ensemble.data.ratings import Ratings
-from ensemble.data.reading.cells.distinct import distinct_integers
-from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
 from members.contract import Settings
 from members.data import Interactions, Pairs
@@ -89,12 +87,12 @@ def probe_numbers(ratings: Ratings, spec: SplitSpec, seed: int) -> np.ndarray:
 def without_unused_ids(ratings: Ratings) -> Ratings:
     """As if just these rows had been read, so that the rows held out leave no trace in the model."""
     rated, unrated, count = ratings.pairs, ratings.unrated, len(ratings)
-    old_users, users = distinct_integers(np.concatenate([rated.users, unrated.users]))
-    old_items, items = distinct_integers(np.concatenate([rated.items, unrated.items]))
+    user_ids, users = ratings.user_ids.renumbered(np.concatenate([rated.users, unrated.users]))
+    item_ids, items = ratings.item_ids.renumbered(np.concatenate([rated.items, unrated.items]))
     return replace(
         ratings,
-        user_ids=Vocabulary(ratings.user_ids.texts(old_users).tolist()),
-        item_ids=Vocabulary(ratings.item_ids.texts(old_items).tolist()),
+        user_ids=user_ids,
+        item_ids=item_ids,
         pairs=Pairs(users[:count], items[:count], rated.times),
         unrated=Pairs(users[count:], items[count:], unrated.times),
     )

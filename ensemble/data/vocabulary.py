@@ -1,14 +1,17 @@
 """The one place where ids turn into positions. An id is text; a position is a number from 0."""
 
 import functools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 
+from ensemble.data.numbering import distinct_integers
 from members.data import UNKNOWN
 from members.kernels.jit import Ints
+
+_NUMBERS_PER_TEXT = 50  # looking one id up as text costs as much as going through so many numbers
 
 
 def id_text(value: Any) -> str:
@@ -18,31 +21,63 @@ def id_text(value: Any) -> str:
     return (value.decode() if isinstance(value, bytes) else str(value)).strip()
 
 
-@dataclass(frozen=True)
 class Vocabulary:
-    """Distinct ids, in the order of their positions."""
+    """Distinct ids, in the order of their positions. Whole numbers become text only if someone reads them."""
 
-    ids: Sequence[str]
+    def __init__(self, ids: Sequence[str] | np.ndarray) -> None:
+        self._given = ids
+
+    @staticmethod
+    def of_numbers(column: np.ndarray) -> tuple["Vocabulary", Ints]:
+        """The distinct ids in the order of their first appearance, and each row's position."""
+        distinct, positions = distinct_integers(column)
+        return Vocabulary(distinct), positions
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return len(self._given)
+
+    @functools.cached_property
+    def ids(self) -> Sequence[str]:
+        return list(map(str, self._given.tolist())) if isinstance(self._given, np.ndarray) else self._given
 
     @functools.cached_property
     def _position_of(self) -> dict[str, int]:
-        return {text: position for position, text in enumerate(self.ids)}
+        return dict(zip(self.ids, count()))
 
     @functools.cached_property
     def _texts(self) -> np.ndarray:
         return np.array(self.ids, dtype=object)
 
-    def positions(self, ids: Iterable[str]) -> Ints:
-        """UNKNOWN for an id that is not here. For a long column, look up its distinct ids and index the result."""
-        position_of = self._position_of
-        return np.fromiter((position_of.get(text, UNKNOWN) for text in ids), np.int32)
+    @functools.cached_property
+    def _numbers(self) -> np.ndarray | None:
+        """None unless every id is a whole number, spelled as Python spells it."""
+        if isinstance(self._given, np.ndarray):
+            return self._given
+        try:
+            numbers = np.array(self._given, np.int64)
+        except (ValueError, OverflowError):
+            return None
+        return numbers if Vocabulary(numbers).ids == list(self._given) else None
+
+    def positions(self, other: "Vocabulary") -> Ints:
+        """Where the other's ids are here, or UNKNOWN."""
+        if (
+            isinstance(other._given, np.ndarray)
+            and len(other) * _NUMBERS_PER_TEXT > len(self)
+            and self._numbers is not None
+        ):
+            positions = distinct_integers(np.concatenate([self._numbers, other._given]))[1][len(self) :]
+            return np.where(positions < len(self), positions, UNKNOWN)
+        return np.fromiter(map(self._position_of.get, other.ids, repeat(UNKNOWN)), np.int32, len(other))
 
     def texts(self, positions: np.ndarray) -> np.ndarray:
         return self._texts[positions]
 
+    def renumbered(self, positions: Ints) -> tuple["Vocabulary", Ints]:
+        """Just the ids at these positions, as if nothing else had been read, and their new positions."""
+        old, new = distinct_integers(positions)
+        return Vocabulary(self._given[old] if isinstance(self._given, np.ndarray) else self.texts(old).tolist()), new
+
     def extended(self, other: "Vocabulary") -> "Vocabulary":
         """These ids at their positions, and then the other's new ones."""
-        return Vocabulary([*self.ids, *(text for text in other.ids if text not in self._position_of)])
+        return Vocabulary([*self.ids, *other.texts(self.positions(other) == UNKNOWN)])

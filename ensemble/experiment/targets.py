@@ -1,6 +1,7 @@
 """Figures that a run should reach, and the verdicts on them."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -9,6 +10,7 @@ from members.contract import Settings
 
 Row = Mapping[str, Any]
 
+STATUS_WORDS = {"met": "met", "missed": "missed", "approximate": "approximate", "not-run": "not run"}
 _HOW_TO_GET = {
     "quiz_rmse": "the quiz ratings are absent; put qualifying.txt and judging.txt beside Netflix's other files",
     "fitted_probe_least_mae": "only `ensemble reproduce` works this figure out",
@@ -102,6 +104,12 @@ class Target(Settings):
 
 
 METRICS = [name for name in Target.__annotations__ if name.endswith(("rmse", "mae", "epochs", "deviation"))]
+
+
+def tally(statuses: Iterable[str]) -> str:
+    """Such as `11 met, 1 missed`."""
+    counts = Counter(statuses)
+    return ", ".join(f"{counts[status]} {words}" for status, words in STATUS_WORDS.items() if counts[status])
 
 
 def check_targets(targets: Sequence[Target], leaderboard: Sequence[Row]) -> list[dict[str, Any]]:

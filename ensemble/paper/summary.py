@@ -1,9 +1,9 @@
 """A study's verdicts as text."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ensemble.experiment.targets import tally
 from ensemble.paper.study import Findings
 from ensemble.text import markdown_text
 
@@ -34,11 +34,6 @@ def cells(verdict: Verdict) -> list[str | None]:
     ]
 
 
-def tally(verdicts: Sequence[Verdict]) -> str:
-    counts = Counter(verdict["status"] for verdict in verdicts)
-    return ", ".join(f"{count} {status}" for status, count in counts.most_common())
-
-
 def notes_on(findings: Findings, verdicts: Sequence[Verdict]) -> list[str]:
     """The data with its makers, the protocol, and each reason once."""
     notes = []
@@ -62,5 +57,6 @@ def markdown(title: str, verdicts: Sequence[Verdict], notes: Sequence[str]) -> s
     head, *rows = ([markdown_text(cell or "") for cell in row] for row in zip(*columns, strict=True))
     rule = ["---" if name in ("target", "status") else "---:" for name in head]
     table = [f"| {' | '.join(row)} |" for row in (head, rule, *rows)]
-    opening = [f"# {markdown_text(title)}", "", f"Made by `ensemble reproduce`: {tally(verdicts)}.", ""]
+    counts = tally(verdict["status"] for verdict in verdicts)
+    opening = [f"# {markdown_text(title)}", "", f"Made by `ensemble reproduce`: {counts}.", ""]
     return "\n".join([*opening, *(f"- {markdown_text(note)}" for note in notes), "", *table, ""])

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jinja2
 from markupsafe import Markup
 
+from ensemble.experiment.targets import STATUS_WORDS, tally
 from ensemble.reporting import plots
 from ensemble.reporting.analysis import MOST_GROUPS, RESAMPLES, Analysis
 from ensemble.reporting.exports import columns_of, duration, memory, rating_units
@@ -19,7 +20,7 @@ from ensemble.reporting.feature_maps import feature_maps
 from ensemble.reporting.schema import Record, Verdict, checked
 from ensemble.reporting.standings import CheckedRun, Entry, Standings
 from ensemble.reporting.stored import SavedModel, reading
-from ensemble.reporting.target_tables import STATUS_WORDS, tally, target_figure, target_tables
+from ensemble.reporting.target_tables import target_figure, target_tables
 from ensemble.running.folder import EXPERIMENT, RECORD
 from ensemble.running.results import read_json
 
@@ -68,7 +69,7 @@ def _environment() -> jinja2.Environment:
         "duration": duration,
         "memory": memory,
         "shell": shlex.quote,
-        "tally": tally,
+        "tally": lambda verdicts: tally(verdict.status for verdict in verdicts),
         "target_tables": target_tables,
         "target_figure": target_figure,
         "bars": plots.bars,

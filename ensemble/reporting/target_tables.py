@@ -1,12 +1,9 @@
 """Verdicts laid out as the published tables that they come from."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ensemble.reporting.schema import Verdict
-
-STATUS_WORDS = {"met": "met", "missed": "missed", "approximate": "approximate", "not-run": "not run"}
 
 
 @dataclass
@@ -41,12 +38,6 @@ def target_tables(verdicts: Sequence[Verdict]) -> list[TargetTable]:
     for verdict in verdicts:
         tables.setdefault(verdict.table, TargetTable(verdict.table)).verdicts.append(verdict)
     return sorted(tables.values(), key=lambda table: not table.title)
-
-
-def tally(verdicts: Sequence[Verdict]) -> str:
-    """Such as `11 met, 1 missed`."""
-    counts = Counter[str](verdict.status for verdict in verdicts)
-    return ", ".join(f"{counts[status]} {words}" for status, words in STATUS_WORDS.items() if counts[status])
 
 
 def target_figure(value: float, verdict: Verdict, sign: str = "") -> str:

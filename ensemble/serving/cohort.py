@@ -19,14 +19,14 @@ class Cohort:
     stack: Stack
 
 
-def locate(cohorts: Sequence[Cohort], ids: Sequence[str]) -> Iterator[tuple[Cohort, np.ndarray, Ints]]:
+def locate(cohorts: Sequence[Cohort], ids: Vocabulary) -> Iterator[tuple[Cohort, np.ndarray, Ints]]:
     """Each cohort with the entries of `ids` that it answers for, and their positions in it.
 
     The latest cohort that knows a user has all their ratings. Strangers go to the first, as UNKNOWN.
     """
     left = np.arange(len(ids))
     for cohort in reversed(cohorts):
-        positions = cohort.user_ids.positions(ids[entry] for entry in left.tolist())
+        positions = cohort.user_ids.positions(ids)[left]
         here = (positions != UNKNOWN) | (cohort is cohorts[0])
         if here.any():
             yield cohort, left[here], positions[here]
@@ -41,7 +41,7 @@ class History:
     values: Floats
 
     @staticmethod
-    def of(cohorts: Sequence[Cohort], ids: Sequence[str]) -> "History":
+    def of(cohorts: Sequence[Cohort], ids: Vocabulary) -> "History":
         """With users numbered as in `ids`."""
         history = History(no_pairs(), np.zeros(0, np.float32))
         for cohort, entries, positions in locate(cohorts, ids):

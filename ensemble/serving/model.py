@@ -98,8 +98,8 @@ class Model:
         return self.scale.to_ratings(out)
 
     def _by_cohort(self, queries: Queries) -> list[tuple[Cohort, np.ndarray, Pairs]]:
-        items, parts = self.item_ids.positions(queries.item_ids.ids), []
-        for cohort, entries, positions in locate(self.cohorts, queries.user_ids.ids):
+        items, parts = self.item_ids.positions(queries.item_ids), []
+        for cohort, entries, positions in locate(self.cohorts, queries.user_ids):
             here, users = np.zeros(len(queries.user_ids), bool), np.empty(len(queries.user_ids), np.int32)
             here[entries], users[entries] = True, positions
             rows = np.flatnonzero(here[queries.pairs.users])
@@ -117,7 +117,7 @@ class Model:
             sum(np.count_nonzero(getattr(pairs, side) == UNKNOWN) for pairs in parts) for side in ("users", "items")
         )
         if users == items == len(queries) >= _MANY_PAIRS:
-            swapped = (self.item_ids.positions(queries.user_ids.ids) != UNKNOWN).mean() > 0.5
+            swapped = (self.item_ids.positions(queries.user_ids) != UNKNOWN).mean() > 0.5
             cause = (
                 "the user and item columns seem to be swapped."
                 if swapped
@@ -156,7 +156,7 @@ class Model:
         width = min(n, int(allowed.sum()))
         best, predictions = np.empty((len(user_ids), width), np.int32), np.empty((len(user_ids), width), np.float32)
         with using_threads():
-            for cohort, entries, positions in locate(self.cohorts, user_ids.ids):
+            for cohort, entries, positions in locate(self.cohorts, user_ids):
                 if strangers := [user_ids.ids[entry] for entry in entries[positions == UNKNOWN]]:
                     _log.warning(
                         "%s unknown users, such as %r, get the list of an average user", len(strangers), strangers[0]
@@ -176,11 +176,11 @@ class Model:
     def _candidates(self, items: Any) -> np.ndarray:
         if items is None:
             return self.cohorts[0].stack.item_features[:-1, 0] > 0
-        ids = id_column(items, "items")[0].ids
+        ids = id_column(items, "items")[0]
         positions, allowed = self.item_ids.positions(ids), np.zeros(len(self.item_ids), bool)
         allowed[positions[positions != UNKNOWN]] = True
         if ids and not allowed.any():
-            raise InputError(f"the model knows none of the candidate items, such as {ids[0]!r}")
+            raise InputError(f"the model knows none of the candidate items, such as {ids.ids[0]!r}")
         if unknown := np.count_nonzero(positions == UNKNOWN):
             _log.warning("%s of the %s candidate items are unknown, and left out", unknown, len(ids))
         return allowed
@@ -200,7 +200,7 @@ class Model:
     def similar_items(self, item: Any, n: int = 10) -> "pd.DataFrame":
         """A table of item and similarity: the cosine of their factors, discounted for items with few ratings."""
         _check_count(n)
-        ids, stack = id_column(item, "item")[0].ids, self.cohorts[0].stack
+        ids, stack = id_column(item, "item")[0], self.cohorts[0].stack
         if len(ids) != 1 or (position := self.item_ids.positions(ids)[0]) == UNKNOWN:
             raise InputError(f"the model does not know the item {item!r}")
         directions = (
@@ -237,7 +237,7 @@ class Model:
                 f"user {user!r} rates item {item!r} {new.values[outside[0]]:g}, "
                 f"far outside the scale {low:g} to {high:g}"
             )
-        history = History.of(self.cohorts, new.user_ids.ids).followed_by(unrated.take(unrated.items != UNKNOWN), None)
+        history = History.of(self.cohorts, new.user_ids).followed_by(unrated.take(unrated.items != UNKNOWN), None)
         history = history.followed_by(pairs.take(known), self.scale.to_working(new.values[known]))
         with using_threads():
             return replace(self, cohorts=(*self.cohorts, history.folded_into(self.cohorts[0].stack, new.user_ids)))

@@ -36,7 +36,7 @@ def write_model(model: Model, folder: Path) -> None:
     trained, stack = model.cohorts[0], model.cohorts[0].stack
     members = [StoredMember.of(predictor) for predictor in stack.predictors.values()]
     added_users = list(dict.fromkeys(user for cohort in model.cohorts[1:] for user in cohort.user_ids.ids))
-    added = History.of(model.cohorts, added_users)
+    added = History.of(model.cohorts, Vocabulary(added_users))
     about = {
         "users": list(trained.user_ids.ids),
         "items": list(model.item_ids.ids),

@@ -15,7 +15,7 @@ from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_col
 from members.kernels.jit import Matrix
 from members.kernels.threads import parallel_map
 from members.kernels.vectors import aligned_zeros, padded
-from members.layout import Array, Layout, State
+from members.layout import Array, Layout, State, misfit
 
 _ENCODER = ("first", "second", "second_bias")
 _WEIGHTS = (*_ENCODER, "last", "last_bias")
@@ -133,7 +133,7 @@ class Autoencoder(FactorMember[AutoencoderSettings], IterativeMember[Autoencoder
     def restore(cls, settings: AutoencoderSettings, rated: Interactions, state: State) -> Self:
         member = super().restore(settings, rated, state)
         if state["first"].shape != (SUMMARIES + CHANNELS * rated.n_items, settings.units):
-            raise ValueError("its array 'first' does not fit the others")
+            raise misfit("first")
         return member
 
     @classmethod
@@ -145,4 +145,4 @@ class Autoencoder(FactorMember[AutoencoderSettings], IterativeMember[Autoencoder
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         state = self.state
         user_rows = _user_rows(state, _standardised(ratings, state["offset"][0], state["scale"][0]))
-        return type(self)(self.settings, ratings, state | {"user_rows": user_rows})
+        return self.with_users(ratings, user_rows=user_rows)

@@ -48,8 +48,7 @@ class AdditiveMember(Member[S]):
         return (self.state["offset"] + self.state["user_biases"][users])[:, None] + self.state["item_biases"][:-1]
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        user_biases = np.zeros(ratings.n_users + 1, np.float32)
-        return type(self)(self.settings, ratings, {**self.state, "user_biases": user_biases})
+        return self.with_users(ratings, user_biases=np.zeros(ratings.n_users + 1, np.float32))
 
 
 class Constant(AdditiveMember[Settings]):

@@ -1,13 +1,13 @@
 """Bell and Koren's global effects."""
 
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from members.baselines.sums import sum_over_users
 from members.contract import Cost, Member, Settings, Shape, Training
-from members.data import DAY, NO_TIME, NO_TIMES, Interactions, Pairs, RatingMatrix
+from members.data import DAY, NO_TIME, NO_TIMES, Interactions, Pairs, RatingMatrix, Side
 from members.kernels.jit import (
     DoubleMatrixOut,
     Floats,
@@ -23,8 +23,6 @@ from members.kernels.jit import (
 from members.kernels.scalars import clip
 from members.kernels.threads import for_rows
 from members.layout import Array, Layout, State
-
-Side = Literal["user", "item"]
 
 ONE, MEAN, SUPPORT, SPREAD, AGE = range(5)  # covariates; all but the last are rows of a side's `traits`
 SLOPE, CENTRE, REACH = range(3)  # the columns of an effect's `lines`
@@ -265,4 +263,4 @@ class GlobalEffects(Member[GlobalEffectsSettings]):
                 if EFFECTS[number].owner == "user":
                     _shrink(number, state, _regress(number, state, ratings.start, pairs, residuals), shrinkage)
                 _add(number, state, pairs, -1.0, residuals)
-        return type(self)(self.settings, ratings, state)
+        return self.with_users(ratings, **state)

@@ -7,12 +7,13 @@ import numpy as np
 from members.data import Interactions, RatingMatrix
 from members.gibbs.contexts import Contexts, user_contexts
 from members.gibbs.kernels import SPREAD, TO_MODE, draw_rows
-from members.gibbs.probit import draw_latents, levels_of
+from members.gibbs.probit import draw_latents
 from members.gibbs.side import View, activity
 from members.kernels.jit import Matrix
 from members.kernels.threads import for_rows
 from members.kernels.vectors import aligned_copy
 from members.layout import State
+from members.levels import levels_of
 
 _STEPS = 16
 

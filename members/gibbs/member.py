@@ -143,10 +143,9 @@ class GibbsFactorization(IterativeMember[GibbsSettings]):
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         view, pairs = fold_in.user_view(self.state, ratings), ratings.pairs()
-        state = self.state | fold_in.users_at_their_priors(
-            self.state, view, fold_in.prior_means(self.state, ratings, unrated)
-        )
-        folded = type(self)(self.settings, ratings, state)
+        means = fold_in.prior_means(self.state, ratings, unrated)
+        folded = self.with_users(ratings, **fold_in.users_at_their_priors(self.state, view, means))
+        state = folded.state
         scores = dot_pairs(pairs, state["user_rows"], state["item_rows"]) + folded._time_effects(pairs)[0]
         fold_in.move_to_mode(state, view, ratings, scores)
         return folded

@@ -11,13 +11,14 @@ from members.epochs import FixedTrainer
 from members.factors import ITEM_BIAS, USER_BIAS
 from members.gibbs.contexts import Contexts, item_contexts, useful_bursts, user_contexts
 from members.gibbs.kernels import PLAIN, Move
-from members.gibbs.probit import draw_latents, find_levels, levels_of
+from members.gibbs.probit import draw_latents
 from members.gibbs.settings import GibbsSettings
-from members.gibbs.side import Side, View, draw_precision
+from members.gibbs.side import SampledSide, View, draw_precision
 from members.kernels.scalars import random_stream
 from members.kernels.threads import for_rows, parallel_map
 from members.kernels.vectors import LANES, aligned_copy
 from members.layout import State
+from members.levels import find_levels, levels_of
 
 _SETTLING_SWEEPS = 5  # before them, weights and cut points would adapt to errors that are about to vanish
 _FIRST_NOISE_PRECISION = 1.5
@@ -68,8 +69,8 @@ class Sampler(FixedTrainer[GibbsSettings]):
         item_view = View.of(item_start, users_by_item, rows_by_item, contexts[1])
         user_shapes = settings.user_noise_shape, settings.user_prior_shape
         item_shapes = settings.item_noise_shape, settings.item_prior_shape
-        self.users = Side(user_view, held_by_item, settings.factors, USER_BIAS, user_shapes)
-        self.items = Side(item_view, held_by_user, settings.factors, ITEM_BIAS, item_shapes)
+        self.users = SampledSide(user_view, held_by_item, settings.factors, USER_BIAS, user_shapes)
+        self.items = SampledSide(item_view, held_by_user, settings.factors, ITEM_BIAS, item_shapes)
         self.sides = {"user": self.users, "item": self.items}
 
     def _first_state(self) -> State:

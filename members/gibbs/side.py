@@ -44,7 +44,7 @@ def activity(counts: np.ndarray) -> np.ndarray:
     return np.stack([np.ones(len(counts)), np.log1p(counts)], axis=1).astype(np.float32)
 
 
-class Side:
+class SampledSide:
     """Rows with their priors and time effects. Everything that changes is in `now`."""
 
     def __init__(
@@ -87,7 +87,9 @@ class Side:
         ] = 1
         self._residuals = aligned_zeros(width // LANES * size, LANES).reshape(-1, size, LANES)
 
-    def draw_rows(self, facing: "Side", errors: FloatsOut, noise_precision: float, stream: int, move: Move) -> None:
+    def draw_rows(
+        self, facing: "SampledSide", errors: FloatsOut, noise_precision: float, stream: int, move: Move
+    ) -> None:
         now, view = self.now, self.view
         ratings = view.start, view.others, view.error_rows, errors
         weights = now["noise_weight"], facing.now["noise_weight"] * np.float32(noise_precision)

@@ -11,6 +11,7 @@ import numpy as np
 
 from members.factors import ITEM_BIAS
 from members.kernels.jit import Floats, Ints, Longs, Matrix, MatrixOut, inline, lean_kernel
+from members.kernels.sums import add_rows
 from members.kernels.vectors import LANES, Vector, fma, load, prefetch, splat, store, total
 
 # The rows of `rates` and of `kept` (1 - rate * penalty), which hold a value per coordinate.
@@ -22,23 +23,6 @@ SUM, SUM_BEFORE, LATENT, UNIT = WORK_ROWS = range(4)
 
 _GOLDEN = 0.6180339887
 _LOOKAHEAD = 4
-
-
-@inline
-def _add_rows(rows: Matrix, items: Ints, begin: int, end: int, sums: MatrixOut, at: int) -> None:
-    width = rows.shape[1]
-    for k in range(0, width, LANES):
-        running = load(sums, at + k)
-        for n in range(np.uint64(begin), np.uint64(end)):
-            running = running + load(rows, items[n] * width + k)
-        store(sums, at + k, running)
-
-
-@lean_kernel
-def sum_implicit_rows(first: int, last: int, start: Longs, items: Ints, implicit_rows: Matrix, sums: MatrixOut) -> None:
-    """Add the rows of each user's items to that user's row of `sums`."""
-    for user in range(first, last):
-        _add_rows(implicit_rows, items, start[user], start[user + 1], sums, user * sums.shape[1])
 
 
 @inline
@@ -113,8 +97,8 @@ def descent_kernel(timed: bool) -> Callable[..., float]:
             norm = splat(1 / np.sqrt(count + unrated[1] - unrated[0]))
             for k in range(0, width, LANES):
                 store(work, k, zero)
-            _add_rows(implicit_rows, items, begin, begin + count, work, 0)
-            _add_rows(implicit_rows, unrated_items, unrated[0], unrated[1], work, 0)
+            add_rows(implicit_rows, items, begin, begin + count, work, SUM)
+            add_rows(implicit_rows, unrated_items, unrated[0], unrated[1], work, SUM)
             for k in range(0, width, LANES):
                 z = norm * load(work, k) * load(work, LATENT * width + k)
                 store(work, k, z)

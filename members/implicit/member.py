@@ -13,7 +13,6 @@ from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_col
 from members.implicit import kernel
 from members.implicit.settings import ImplicitSettings
 from members.kernels.scalars import random_stream
-from members.kernels.threads import for_rows
 from members.kernels.vectors import aligned_copy, aligned_zeros, padded
 from members.layout import Array, Layout, State
 
@@ -30,10 +29,7 @@ class ImplicitTrainer(Trainer[T]):
     item_arrays: ClassVar[tuple[str, ...]] = ("item_rows", "implicit_rows")
 
     def __init__(self, settings: T, training: Training, fitted: State | None = None) -> None:
-        ratings = training.ratings
-        if settings.order == "auto":
-            order = "date" if training.forecasting and ratings.dated else "shuffled"
-            settings = settings.model_copy(update={"order": order})
+        settings, ratings = settings.settled_for(training), training.ratings
         super().__init__(settings, training)
         self.fitted = fitted
         self.offset = ratings.mean if fitted is None else float(fitted["offset"][0])
@@ -89,7 +85,7 @@ class ImplicitTrainer(Trainer[T]):
         ratings, unrated = self.training.ratings, self.training.unrated
         rows = aligned_zeros(ratings.n_users + 1, self.width)
         for chosen in (ratings, unrated):
-            for_rows(kernel.sum_implicit_rows, chosen.start, chosen.start, chosen.items, self.implicit_rows, rows)
+            chosen.add_item_rows(np.arange(ratings.n_users, dtype=np.int32), self.implicit_rows, rows)
         rows[:-1] /= np.sqrt(np.maximum(1, ratings.user_counts + unrated.user_counts), dtype=np.float32)[:, None]
         rows[:, ITEM_BIAS], rows[:, USER_BIAS] = 1, 0
         rows += self.arrays["user_rows"]
@@ -149,4 +145,4 @@ class ImplicitFactorization(FactorMember[T], IterativeMember[T]):
             trainer.run_epoch("epochs", epoch)
         users = trainer.user_side()
         fill_cold_rows(users["user_rows"], ratings.user_counts, self.state["user_rows"][-1])
-        return type(self)(self.settings, ratings, self.state | users)
+        return self.with_users(ratings, **users)

@@ -1,19 +1,18 @@
 """The settings of the factorizations with implicit feedback."""
 
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
-from members.epochs import EpochSettings
+from members.epochs import OrderedSettings
 
 
-class ImplicitSettings(EpochSettings):
+class ImplicitSettings(OrderedSettings):
     factors: int = Field(46, ge=1, le=100_000)  # K; the two biases come on top
     epochs: int = Field(20, ge=1, le=100_000)
     patience: int = Field(3, ge=1)
     user_factors: bool = True  # p; without it a user is a bias and the items that they chose
     tied: bool = False  # y is q
-    order: Literal["auto", "date", "shuffled"] = "auto"  # within a user; auto is date order when forecasting
     init_deviation: float = Field(0.02, gt=0)  # of q; all else starts at 0
     decay: float = Field(0.9, gt=0, le=1)  # multiplies every rate after each epoch
 

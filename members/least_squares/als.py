@@ -11,7 +11,7 @@ from members.epochs import IterativeMember
 from members.factors import BIASES, FactorMember
 from members.kernels.jit import Matrix
 from members.layout import Array, Layout
-from members.least_squares.rows import AlternatingTrainer, Method, RowSettings, Side, alternating_cost, fold_in_rows
+from members.least_squares.rows import AlternatingTrainer, Method, RowSettings, View, alternating_cost, fold_in_rows
 
 _WARM_SWEEPS, _COLD_SWEEPS = 8, 200  # of coordinate descent: from the last epoch's row, and from zero
 
@@ -39,10 +39,10 @@ class AlsTrainer(AlternatingTrainer[AlsSettings]):
             for rows in (self.arrays["user_rows"], self.arrays["item_rows"]):
                 np.abs(rows, out=rows)
 
-    def plan_step(self, side: Side, epoch: int) -> tuple[Matrix, Method]:
+    def plan_step(self, view: View, epoch: int) -> tuple[Matrix, Method]:
         settings, mean = self.settings, np.zeros(self.size - 1)
-        mean[0] = self.arrays[f"{side.name}_rows"][-1, BIASES - 1 - side.fixed]  # the last row is the mean one
-        prior = side.prior(np.diag([settings.bias_shrinkage] + [settings.ridge] * settings.factors), mean)
+        mean[0] = self.arrays[f"{view.name}_rows"][-1, BIASES - 1 - view.fixed]  # the last row is the mean one
+        prior = view.prior(np.diag([settings.bias_shrinkage] + [settings.ridge] * settings.factors), mean)
         return prior, Method(settings.penalty, _WARM_SWEEPS if settings.non_negative else 0)
 
 
@@ -69,6 +69,4 @@ class Als(FactorMember[AlsSettings], IterativeMember[AlsSettings]):
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         method = Method(self.settings.penalty, _COLD_SWEEPS if self.settings.non_negative else 0)
-        return type(self)(
-            self.settings, ratings, {**self.state, "user_rows": fold_in_rows(ratings, self.state, method)}
-        )
+        return self.with_users(ratings, user_rows=fold_in_rows(ratings, self.state, method))

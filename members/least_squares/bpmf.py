@@ -1,6 +1,5 @@
 """Gaussian priors, by Gibbs sampling."""
 
-from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -8,16 +7,15 @@ from pydantic import Field
 
 from members.contract import Cost, Shape, Training
 from members.data import Interactions, RatingMatrix
-from members.epochs import IterativeMember, Phase
+from members.epochs import FixedTrainer, IterativeMember
 from members.factors import FactorMember
 from members.kernels.jit import Matrix
 from members.kernels.scalars import random_stream
 from members.kernels.vectors import aligned_copy
 from members.layout import Array, Layout, State
-from members.least_squares.rows import AlternatingTrainer, Method, RowSettings, Side, alternating_cost, fold_in_rows
+from members.least_squares.rows import AlternatingTrainer, Method, RowSettings, View, alternating_cost, fold_in_rows
 
 _MEAN_WEIGHT = 2  # the hyperprior's mean of 0 counts as so many rows
-_PROGRESS_EVERY = 10  # epochs
 _PRIORS, _ROWS, _NOISE = range(3)  # uses of random numbers
 
 
@@ -38,7 +36,7 @@ def draw_prior(rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, 
     return root @ root.T, count / weight * average + np.linalg.solve(root.T, rng.standard_normal(size)) / weight**0.5
 
 
-class BpmfTrainer(AlternatingTrainer[BpmfSettings]):
+class BpmfTrainer(AlternatingTrainer[BpmfSettings], FixedTrainer[BpmfSettings]):
     def __init__(self, settings: BpmfSettings, training: Training) -> None:
         super().__init__(settings, training)
         self.dropped = int(settings.burn_in * settings.epochs)
@@ -47,15 +45,12 @@ class BpmfTrainer(AlternatingTrainer[BpmfSettings]):
             self.arrays[f"{name}_sums"] = np.zeros((self.runs, *self.arrays[name].shape), np.float32)
         self.arrays |= {"samples": np.zeros(self.runs, np.float32), "noise": np.ones(1)}
 
-    def phases(self) -> list[Phase]:
-        return [Phase("epochs", stops_early=False)]  # further samples do no harm
-
-    def plan_step(self, side: Side, epoch: int) -> tuple[Matrix, Method]:
+    def plan_step(self, view: View, epoch: int) -> tuple[Matrix, Method]:
         seed, noise = self.training.seed, float(self.arrays["noise"][0])
-        rng = np.random.default_rng(random_stream(seed, _PRIORS, epoch, side.fixed))
-        precision, mean = draw_prior(side.rated_rows(self.arrays[f"{side.name}_rows"], self.size), rng)
-        method = Method(noise=noise, stream=random_stream(seed, _ROWS, epoch, side.fixed))
-        return side.prior(noise * precision, mean), method
+        rng = np.random.default_rng(random_stream(seed, _PRIORS, epoch, view.fixed))
+        precision, mean = draw_prior(view.rated_rows(self.arrays[f"{view.name}_rows"], self.size), rng)
+        method = Method(noise=noise, stream=random_stream(seed, _ROWS, epoch, view.fixed))
+        return view.prior(noise * precision, mean), method
 
     def finish_epoch(self, epoch: int, squared_errors: float) -> None:
         rng = np.random.default_rng(random_stream(self.training.seed, _NOISE, epoch))
@@ -67,7 +62,7 @@ class BpmfTrainer(AlternatingTrainer[BpmfSettings]):
                 self.arrays[f"{name}_sums"][run] += self.arrays[name]
 
     def shows_progress(self, epoch: int) -> bool:
-        return epoch >= self.dropped and (self.settings.epochs - 1 - epoch) % _PROGRESS_EVERY == 0
+        return epoch >= self.dropped and super().shows_progress(epoch)
 
     def state(self) -> State:
         samples = self.arrays["samples"]
@@ -106,11 +101,10 @@ class Bpmf(FactorMember[BpmfSettings], IterativeMember[BpmfSettings]):
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         state, runs = self.state, len(self.state["shares"])
-        items, local_items = np.unique(ratings.items, return_inverse=True)
-        local = replace(ratings, items=local_items.astype(np.int32), n_items=len(items))
+        local, items = ratings.with_own_items()
         item_rows, cold_rows = np.hsplit(state["item_rows"][items], runs), np.hsplit(state["user_rows"][-1:], runs)
         user_rows = []
         for share, prior, facing, cold in zip(state["shares"], state["user_priors"], item_rows, cold_rows, strict=True):
             run = {**state, "user_prior": prior, "item_rows": aligned_copy(facing), "user_rows": cold / share}
             user_rows.append(share * fold_in_rows(local, run, Method()))
-        return type(self)(self.settings, ratings, {**state, "user_rows": np.hstack(user_rows)})
+        return self.with_users(ratings, user_rows=np.hstack(user_rows))

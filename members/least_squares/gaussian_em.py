@@ -12,7 +12,7 @@ from members.factors import FactorMember
 from members.kernels.jit import Matrix
 from members.kernels.vectors import aligned_zeros
 from members.layout import Array, Layout, State
-from members.least_squares.rows import AlternatingTrainer, Method, RowSettings, Side, alternating_cost, fold_in_rows
+from members.least_squares.rows import AlternatingTrainer, Method, RowSettings, View, alternating_cost, fold_in_rows
 
 _FIRST_RIDGE = 10  # stands in for the priors until there are rows to learn them from
 _LEAST_VARIANCE = 1e-6  # that of a factor which the ratings do not need falls without end
@@ -30,17 +30,17 @@ class GaussianEmTrainer(AlternatingTrainer[GaussianEmSettings]):
             self.arrays[f"{name}_variances"] = aligned_zeros(*self.arrays[f"{name}_rows"].shape)
         self.arrays["noise"] = np.ones(1, np.float32)
 
-    def plan_step(self, side: Side, epoch: int) -> tuple[Matrix, Method]:
-        noise, variances = float(self.arrays["noise"][0]), self.arrays[f"{side.name}_variances"]
-        method = Method(noise=noise, variances=variances, facing_variances=self.arrays[f"{side.facing}_variances"])
+    def plan_step(self, view: View, epoch: int) -> tuple[Matrix, Method]:
+        noise, variances = float(self.arrays["noise"][0]), self.arrays[f"{view.name}_variances"]
+        method = Method(noise=noise, variances=variances, facing_variances=self.arrays[f"{view.facing}_variances"])
         if epoch == 0:
-            return side.prior(_FIRST_RIDGE * np.eye(self.size - 1), np.zeros(self.size - 1)), method
-        rows = side.rated_rows(self.arrays[f"{side.name}_rows"], self.size)
+            return view.prior(_FIRST_RIDGE * np.eye(self.size - 1), np.zeros(self.size - 1)), method
+        rows = view.rated_rows(self.arrays[f"{view.name}_rows"], self.size)
         mean = rows.mean(axis=0)
         rows -= mean
-        scatter = rows.T @ rows + np.diag(side.rated_rows(variances, self.size).sum(axis=0))
+        scatter = rows.T @ rows + np.diag(view.rated_rows(variances, self.size).sum(axis=0))
         covariance = scatter / len(rows) + _LEAST_VARIANCE * np.eye(len(mean))
-        return side.prior(noise * np.linalg.inv(covariance), mean), method
+        return view.prior(noise * np.linalg.inv(covariance), mean), method
 
     def finish_epoch(self, epoch: int, squared_errors: float) -> None:
         self.arrays["noise"][0] = (1 + squared_errors) / (1 + len(self.training.ratings))
@@ -79,6 +79,4 @@ class GaussianEm(FactorMember[GaussianEmSettings], IterativeMember[GaussianEmSet
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         facing = self.state["item_variances"]
         method = Method(variances=aligned_zeros(ratings.n_users + 1, facing.shape[1]), facing_variances=facing)
-        return type(self)(
-            self.settings, ratings, {**self.state, "user_rows": fold_in_rows(ratings, self.state, method)}
-        )
+        return self.with_users(ratings, user_rows=fold_in_rows(ratings, self.state, method))

@@ -77,8 +77,8 @@ class NeighbourhoodAls(Member[NeighbourhoodAlsSettings]):
         return from_neighbours(refit, pairs, self.rated, state, self.settings.neighbours)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        state = self._base().fold_in(ratings, unrated).state
-        return type(self)(self.settings, ratings, {**state, "values": ratings.values})
+        user_rows = self._base().fold_in(ratings, unrated).state["user_rows"]
+        return self.with_users(ratings, user_rows=user_rows, values=ratings.values)
 
     def item_factors(self) -> Matrix:
         return self._base().item_factors()

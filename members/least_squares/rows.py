@@ -24,7 +24,7 @@ _NO_VARIANCES: MatrixOut = np.zeros((0, 0), np.float32)
 
 
 @dataclass(frozen=True)
-class Side:
+class View:
     """The ratings as the users see them, or as the items do."""
 
     name: str
@@ -36,13 +36,13 @@ class Side:
     offset: float
 
     @staticmethod
-    def of_users(ratings: RatingMatrix, offset: float) -> "Side":
-        return Side("user", "item", ITEM_BIAS, ratings.start, ratings.items, ratings.values, offset)
+    def of_users(ratings: RatingMatrix, offset: float) -> "View":
+        return View("user", "item", ITEM_BIAS, ratings.start, ratings.items, ratings.values, offset)
 
     @staticmethod
-    def of_items(ratings: RatingMatrix, offset: float) -> "Side":
+    def of_items(ratings: RatingMatrix, offset: float) -> "View":
         start, users, rows = ratings.by_item()
-        return Side("item", "user", USER_BIAS, start, users, ratings.values[rows], offset)
+        return View("item", "user", USER_BIAS, start, users, ratings.values[rows], offset)
 
     @property
     def counts(self) -> Longs:
@@ -81,29 +81,29 @@ def padded_prior(prior: Matrix, width: int) -> Matrix:
     return square
 
 
-def solve_rows(side: Side, rows: MatrixOut, facing: Matrix, prior: Matrix, method: Method) -> float:
+def solve_rows(view: View, rows: MatrixOut, facing: Matrix, prior: Matrix, method: Method) -> float:
     """Set each row that has ratings to the minimum of its squared errors plus penalties.
 
     For users it gives the sum of the squared errors afterwards, which with variances is an expectation.
     """
-    width, errors = rows.shape[1], np.zeros(len(rows) if side.name == "user" else 0)
-    data = side.start, side.others, side.values, side.offset, facing, method.facing_variances
-    problem = padded_prior(prior, width), side.fixed, len(prior), method.penalty, method.sweeps, method.noise
+    width, errors = rows.shape[1], np.zeros(len(rows) if view.name == "user" else 0)
+    data = view.start, view.others, view.values, view.offset, facing, method.facing_variances
+    problem = padded_prior(prior, width), view.fixed, len(prior), method.penalty, method.sweeps, method.noise
     results = rows, method.variances, errors
 
     def solve_range(first: int, last: int) -> None:
         fit_rows(first, last, *data, *problem, method.stream, *results, NO_WEIGHTS, *scratch(width))
 
     # Solving costs about as much as four ratings for each coordinate.
-    for_rows(solve_range, side.start + 4 * width * np.arange(len(side.start)), weight=2)
+    for_rows(solve_range, view.start + 4 * width * np.arange(len(view.start)), weight=2)
     return float(errors.sum())
 
 
 def fold_in_rows(ratings: RatingMatrix, state: State, method: Method) -> MatrixOut:
     """The rows of new users, given a state with the item rows and the users' prior."""
-    side = Side.of_users(ratings, float(state["offset"][0]))
+    view = View.of_users(ratings, float(state["offset"][0]))
     rows = aligned_zeros(ratings.n_users + 1, state["item_rows"].shape[1])
-    solve_rows(side, rows, state["item_rows"], state["user_prior"], method)
+    solve_rows(view, rows, state["item_rows"], state["user_prior"], method)
     fill_cold_rows(rows, ratings.user_counts, state["user_rows"][-1])
     return rows
 
@@ -131,27 +131,27 @@ class AlternatingTrainer(Trainer[R]):
         super().__init__(settings, training)
         ratings, self.size = training.ratings, BIASES + settings.factors
         offset = np.array([ratings.mean], np.float32)
-        self.items, self.users = Side.of_items(ratings, float(offset[0])), Side.of_users(ratings, float(offset[0]))
+        self.items, self.users = View.of_items(ratings, float(offset[0])), View.of_users(ratings, float(offset[0]))
         self.arrays = {"offset": offset, "user_prior": np.zeros((self.size, self.size), np.float32)}
         rng = np.random.default_rng(random_stream(training.seed))
-        for side in (self.items, self.users):
-            rows = self.arrays[f"{side.name}_rows"] = aligned_zeros(len(side.start), padded(self.size))
+        for view in (self.items, self.users):
+            rows = self.arrays[f"{view.name}_rows"] = aligned_zeros(len(view.start), padded(self.size))
             rows[:, BIASES : self.size] = 0.1 * rng.standard_normal((len(rows), settings.factors), np.float32)
-            rows[:, side.fixed] = 1
+            rows[:, view.fixed] = 1
 
     @abstractmethod
-    def plan_step(self, side: Side, epoch: int) -> tuple[Matrix, Method]:
+    def plan_step(self, view: View, epoch: int) -> tuple[Matrix, Method]:
         """The side's prior, and how its rows are to be found."""
 
     def finish_epoch(self, epoch: int, squared_errors: float) -> None:
         pass
 
     def run_epoch(self, phase: str, epoch: int) -> float:
-        for side in (self.items, self.users):
-            prior, method = self.plan_step(side, epoch)
-            rows, facing = self.arrays[f"{side.name}_rows"], self.arrays[f"{side.facing}_rows"]
-            squared_errors = solve_rows(side, rows, facing, prior, method)
-            fill_cold_rows(rows, side.counts)
+        for view in (self.items, self.users):
+            prior, method = self.plan_step(view, epoch)
+            rows, facing = self.arrays[f"{view.name}_rows"], self.arrays[f"{view.facing}_rows"]
+            squared_errors = solve_rows(view, rows, facing, prior, method)
+            fill_cold_rows(rows, view.counts)
         self.arrays["user_prior"][:] = prior
         self.finish_epoch(epoch, squared_errors)
         return math.sqrt(squared_errors / max(1, len(self.training.ratings)))

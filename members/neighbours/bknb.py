@@ -10,7 +10,7 @@ from members.data import Interactions, RatingMatrix
 from members.kernels.bounded import solve_bounded
 from members.kernels.jit import Floats, FloatsOut, IntMatrix, Ints, Matrix, MatrixOut, inline, lean_kernel
 from members.kernels.vectors import aligned_zeros, padded
-from members.layout import Array, Layout, State
+from members.layout import Array, Layout, State, misfit
 from members.neighbours.member import NeighbourMember, NeighbourSettings
 from members.neighbours.search import Neighbourhoods
 from members.neighbours.similarity import Products, mean_products, similar_items, similarity_cost
@@ -75,7 +75,7 @@ class Bknb(NeighbourMember[BknbSettings]):
     def restore(cls, settings: BknbSettings, rated: Interactions, state: State) -> Self:
         member = super().restore(settings, rated, state)
         if len(state["products"]) != _triangle_size(rated.n_items):
-            raise ValueError("its array 'products' does not fit the others")
+            raise misfit("products")
         return member
 
     @classmethod

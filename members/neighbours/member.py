@@ -52,4 +52,4 @@ class NeighbourMember(Member[N]):
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         baseline = self._baseline().fold_in(ratings, unrated)
-        return type(self)(self.settings, ratings, {**baseline.state, "values": baseline.residuals(ratings)})
+        return self.with_users(ratings, user_biases=baseline.state["user_biases"], values=baseline.residuals(ratings))

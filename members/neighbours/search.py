@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from members.contract import Settings
-from members.data import Interactions, Pairs, group_rows
+from members.data import Interactions, Pairs
 from members.kernels.jit import Floats, IntMatrixOut, Ints, IntsOut, Longs, MatrixOut, lean_kernel
 from members.kernels.threads import for_rows
 from members.layout import Array, Layout, State
@@ -83,7 +83,7 @@ def from_neighbours(
     score: Callable[[Neighbourhoods], Floats], pairs: Pairs, rated: Interactions, state: State, neighbours: int
 ) -> Floats:
     """`score` of every pair's neighbourhood, a batch at a time. `state` holds the arrays of `SEARCH_LAYOUT`."""
-    order = group_rows(pairs.users + 1, rated.n_users + 1)[1]
+    order = pairs.order_by_user()
     ratings = rated.start, rated.items, state["values"]
     lists = state["similar_start"], state["similar_items"], state["similarities"]
     scores, step = np.empty(len(pairs), np.float32), _BATCH // neighbours

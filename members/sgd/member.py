@@ -1,12 +1,13 @@
 """The trainer and the member for every factorization of Takács et al."""
 
 import math
-from typing import Literal, Self
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from members.contract import Cost, Shape, Training
-from members.data import Interactions, RatingMatrix
+from members.data import Interactions, RatingMatrix, Side
 from members.epochs import IterativeMember, Phase, Trainer
 from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_cold_rows
 from members.kernels.jit import Matrix, MatrixOut, lean_kernel
@@ -18,7 +19,6 @@ from members.sgd.kernel import FLOOR, RATE, RULE_SHAPE, SHRINK, descent_kernel
 from members.sgd.schedule import Schedule, make_schedule
 from members.sgd.settings import Role, SgdSettings
 
-Side = Literal["user", "item"]
 _BIAS_OF: dict[Side, tuple[Role, int, int]] = {  # the role of the bias, its coordinate, and that of the constant
     "user": ("user_bias", USER_BIAS, ITEM_BIAS),
     "item": ("item_bias", ITEM_BIAS, USER_BIAS),
@@ -85,10 +85,7 @@ def _with_moves(settings: SgdSettings, user_rows: MatrixOut, item_rows: MatrixOu
 
 class SgdTrainer(Trainer[SgdSettings]):
     def __init__(self, settings: SgdSettings, training: Training) -> None:
-        ratings = training.ratings
-        if settings.order == "auto":
-            order = "date" if training.forecasting and ratings.dated else "shuffled"
-            settings = settings.model_copy(update={"order": order})
+        settings, ratings = settings.settled_for(training), training.ratings
         super().__init__(settings, training)
         width = padded(BIASES + settings.factors)
         self.offset = ratings.mean if settings.offset == "mean" else settings.offset
@@ -154,10 +151,7 @@ class SgdFactorization(FactorMember[SgdSettings], IterativeMember[SgdSettings]):
         if settings.order == "shuffled":  # by a hash of the item, so that a user's order is their own affair
             rows = np.lexsort((ratings.items.astype(np.uint32) * np.uint32(0x9E3779B1), ratings.users()))
         # The kernel writes to both sides, so it gets a copy of the items concerned and a rate of 0 for them.
-        items, local_items = np.unique(ratings.items[rows], return_inverse=True)
-        local = RatingMatrix(
-            ratings.start, local_items.astype(np.int32), ratings.times, len(items), ratings.values[rows]
-        )
+        local, items = replace(ratings, items=ratings.items[rows], values=ratings.values[rows]).with_own_items()
         schedule = make_schedule(local, float(self.state["offset"][0]), False, 1, width, 0)
         user_rows = aligned_zeros(ratings.n_users + 1, width)
         _initialise(user_rows, "user", settings, None)
@@ -165,4 +159,4 @@ class SgdFactorization(FactorMember[SgdSettings], IterativeMember[SgdSettings]):
         for _ in range(math.ceil(settings.epochs if settings.retrain == "none" else settings.retrain_epochs)):
             _descend(settings, schedule, arrays, 1.0, 0.0)
         fill_cold_rows(user_rows, ratings.user_counts, self.state["user_rows"][-1])
-        return type(self)(settings, ratings, {**self.state, "user_rows": user_rows})
+        return self.with_users(ratings, user_rows=user_rows)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from members.epochs import EpochSettings
+from members.epochs import OrderedSettings
 
 Role = Literal["user", "item", "user_bias", "item_bias"]
 ROLES: tuple[Role, ...] = ("user", "item", "user_bias", "item_bias")
@@ -20,7 +20,7 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 
 
-class SgdSettings(EpochSettings):
+class SgdSettings(OrderedSettings):
     factors: int = Field(40, ge=1, le=100_000)  # K; the two biases come on top
     epochs: int | float = Field(20, gt=0, le=100_000)  # type: ignore[assignment]  # 1.1: a tenth of the users twice
     biases: bool = True
@@ -49,7 +49,6 @@ class SgdSettings(EpochSettings):
     retrain: Literal["none", "users", "both"] = "none"  # then reset the users, and train them (U) or both sides (UM)
     retrain_epochs: int = Field(8, ge=1, le=100_000)
 
-    order: Literal["auto", "date", "shuffled"] = "auto"  # within a user; auto is date order when forecasting
     blocks: int = Field(1, ge=1, le=64)  # a side; as many threads can share an epoch
 
     @model_validator(mode="after")

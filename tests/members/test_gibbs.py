@@ -9,7 +9,7 @@ from members.data import DAY, Interactions, Pairs, Probe, RatingMatrix
 from members.gibbs.contexts import user_contexts
 from members.gibbs.kernels import PLAIN, TO_MODE, Move, draw_implicit, draw_rows
 from members.gibbs.member import GibbsFactorization
-from members.gibbs.probit import draw_latents, find_levels
+from members.gibbs.probit import draw_latents
 from members.gibbs.settings import GibbsSettings
 from members.kernels.scalars import random_stream
 from support import planted_training
@@ -97,13 +97,6 @@ def test_cut_points_move_to_their_posterior_mode():
     for _ in range(30):
         latents(scores, levels, cuts, True, 0.0)
     np.testing.assert_allclose(cuts[0], optimize.minimize(loss, [-0.3, 0.6], method="Nelder-Mead").x, atol=2e-3)
-
-
-def test_a_fine_scale_is_binned():
-    assert [part.tolist() for part in find_levels(f32([1, 2, 2, 4]), 12)[:2]] == [[1.5, 3], [1, 2, 4]]
-    edges, means, exact = find_levels(np.linspace(0, 1, 1001, dtype=f32), 4)
-    assert not exact
-    np.testing.assert_allclose([*edges, *means], [0.25, 0.5, 0.75, 0.125, 0.375, 0.625, 0.875], atol=0.01)
 
 
 def test_planted_noise_and_daily_moods_come_back():

@@ -12,7 +12,7 @@ from members.least_squares.als import Als, AlsSettings, AlsTrainer
 from members.least_squares.bpmf import Bpmf, BpmfSettings, BpmfTrainer, draw_prior
 from members.least_squares.gaussian_em import GaussianEmSettings, GaussianEmTrainer
 from members.least_squares.neighbourhood_als import NeighbourhoodAls, NeighbourhoodAlsSettings
-from members.least_squares.rows import Method, Side, solve_rows
+from members.least_squares.rows import Method, View, solve_rows
 from support import planted_training
 
 PLANTED = planted_training(200, 25, density=0.6)  # an item's ratings fill more than one batch
@@ -94,7 +94,7 @@ def test_drawn_rows_have_the_posterior_mean_and_covariance():
     precision, mean = np.array([[2, 1, 0], [1, 3, -1], [0, -1, 2]]), np.array([0.5, -1, 1])
     items, values = np.tile(np.arange(4, dtype=np.int32), draws), np.tile(np.float32(y + biases), draws)
     side, rows = (
-        Side.of_users(RatingMatrix(4 * np.arange(draws + 1), items, NO_TIMES, 4, values), 0),
+        View.of_users(RatingMatrix(4 * np.arange(draws + 1), items, NO_TIMES, 4, values), 0),
         aligned_zeros(draws, 16),
     )
     facing = aligned_copy(np.column_stack([biases, x]))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from members import rbm
+from members.rbm import member as rbm
 from support import planted_training
 
 TRAINING = planted_training(40, 25)
@@ -32,8 +32,8 @@ def test_the_prediction_is_the_expected_level(member_class):
 
 def test_a_step_is_contrastive_divergence(monkeypatch):
     settings = rbm.RbmSettings(learning_rate=0.5)
-    trainer, sampled, reconstruct = rbm.ConditionalRbmTrainer(settings, TRAINING), [], rbm._reconstruct
-    monkeypatch.setattr(rbm, "_reconstruct", lambda *args: (reconstruct(*args), sampled.append(args[-1])))
+    trainer, sampled, reconstruct = rbm.ConditionalRbmTrainer(settings, TRAINING), [], rbm.reconstruct
+    monkeypatch.setattr(rbm, "reconstruct", lambda *args: (reconstruct(*args), sampled.append(args[-1])))
     before = {name: array.copy() for name, array in (trainer.arrays | trainer.fixed).items()}
     trainer.learn_batch(np.array([0]), 1.0, stream=7)
     items, seen = RATINGS.items[: RATINGS.start[1]], trainer.codes[: RATINGS.start[1]]
@@ -45,9 +45,3 @@ def test_a_step_is_contrastive_divergence(monkeypatch):
     shares, weights = np.array([[settings.presence_share], [1], [settings.bend_share]]), before["weights"][items]
     step = 0.5 * trainer.item_paces[items, None, None] * (shares * (data - model) - settings.penalty * weights)
     np.testing.assert_allclose(trainer.arrays["weights"][items], weights + step, atol=1e-5)
-
-
-def test_many_distinct_ratings_are_binned_to_their_means():
-    values = np.random.default_rng(0).normal(size=1000).astype(np.float32)
-    np.testing.assert_allclose(rbm.find_levels(values, 4), np.sort(values).reshape(4, -1).mean(axis=1), atol=1e-5)
-    np.testing.assert_array_equal(rbm.find_levels(np.float32([5, 1, 1, 2]), 4), [1, 2, 5])

@@ -12,8 +12,8 @@ from ensemble.data.cache import cached
 from ensemble.data.dataset import Dataset
 from ensemble.data.netflix.files import PER_MOVIE_FOLDER, PROBE_FILE, QUALIFYING_FILE, Files
 from ensemble.data.netflix.parsing import JUDGING, PROBE, QUALIFYING, TRAINING, Blocks, opened, read_blocks
-from ensemble.data.numbering import numbered
 from ensemble.data.ratings import Queries, Ratings, Source
+from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
 from members.data import UNKNOWN, Pairs, group_rows
 from members.kernels.jit import Ints, IntsOut, Longs, lean_kernel
@@ -93,7 +93,7 @@ def _read_files(files: Files) -> Dataset:
 
 
 def _queries(blocks: Blocks) -> Queries:
-    (user_ids, users), (item_ids, items) = numbered(blocks.numbers), numbered(blocks.movies)
+    (user_ids, users), (item_ids, items) = Vocabulary.of_numbers(blocks.numbers), Vocabulary.of_numbers(blocks.movies)
     return Queries(user_ids, item_ids, Pairs(users, blocks.by_row(items), blocks.times))
 
 

@@ -18,7 +18,7 @@ from members.data import group_rows
 from members.kernels.jit import Ints, Longs
 from members.kernels.threads import balanced_cuts, parallel_map, thread_budget
 
-Layout = Literal["combined", "per-movie"]
+TrainingFiles = Literal["combined", "per-movie"]
 
 ROWS_AT_ONCE = 2**18
 _COMBINED_FILES = 4
@@ -76,7 +76,7 @@ def write_csv(dataset: Dataset, file: str | Path) -> None:
         _write_in_parts(output, [*range(0, len(ratings), ROWS_AT_ONCE), len(ratings)], text_of)
 
 
-def write_netflix(dataset: Dataset, folder: str | Path, layout: Layout = "combined") -> None:
+def write_netflix(dataset: Dataset, folder: str | Path, layout: TrainingFiles = "combined") -> None:
     """A synthetic data set as Netflix's files. It replaces an earlier one, and nothing else."""
     folder, ratings, qualifying = Path(folder), dataset.ratings, dataset.qualifying
     assert dataset.probe_rows is not None and dataset.quiz_rows is not None and isinstance(qualifying, Ratings)

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ensemble.data.reading.assembly import latest_rows as latest_rows
-    from ensemble.data.reading.assembly import ratings_from_integers as ratings_from_integers
     from ensemble.data.reading.options import ReadOptions as ReadOptions
     from ensemble.data.reading.queries import id_column as id_column
     from ensemble.data.reading.queries import queries_from_columns as queries_from_columns
@@ -29,7 +28,6 @@ _MODULE_OF = {
     "inspect_ratings": "ratings",
     "latest_rows": "assembly",
     "queries_from_columns": "queries",
-    "ratings_from_integers": "assembly",
     "read_items": "queries",
     "read_queries": "queries",
     "read_ratings": "ratings",

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ensemble.data.ratings import Ratings, Source
-from ensemble.data.reading.cells.distinct import distinct_integers
 from ensemble.data.reading.table import counted
-from ensemble.data.vocabulary import Vocabulary
 from members.data import NO_TIMES, Pairs, group_rows
-from members.kernels.jit import Bytes, BytesOut, Floats, Ints, IntsOut, Longs, Times, lean_kernel
+from members.kernels.jit import Bytes, BytesOut, Ints, IntsOut, Longs, Times, lean_kernel
 
 
 @lean_kernel
@@ -47,15 +45,10 @@ def latest_rows(pairs: Pairs, n_users: int, n_items: int, unrated: np.ndarray | 
     return keep.view(bool) if _strike_repeats(start, order, pairs.items, pairs.times, weak, holder, keep) else None
 
 
-def _renumbered(ids: Vocabulary, positions: Ints) -> tuple[Vocabulary, Ints]:
-    old, new = distinct_integers(positions)
-    return Vocabulary(ids.texts(old).tolist()), new
-
-
 def kept_rows(ratings: Ratings, keep: np.ndarray) -> Ratings:
     """Some rows, with their ids numbered as if the others had never been there."""
-    user_ids, users = _renumbered(ratings.user_ids, ratings.pairs.users[keep])
-    item_ids, items = _renumbered(ratings.item_ids, ratings.pairs.items[keep])
+    user_ids, users = ratings.user_ids.renumbered(ratings.pairs.users[keep])
+    item_ids, items = ratings.item_ids.renumbered(ratings.pairs.items[keep])
     times = ratings.pairs.times[keep] if ratings.pairs.dated else NO_TIMES
     return Ratings(user_ids, item_ids, Pairs(users, items, times if times.any() else NO_TIMES), ratings.values[keep])
 
@@ -75,14 +68,3 @@ def resolved(rows: Ratings, unrated: float | None, source: Source, notes: Sequen
     rated, others = rows.take(~is_unrated), rows.pairs.take(is_unrated)
     notes.append(f"Took {counted(len(others), 'row')} with the value {unrated:g} as met but not rated")
     return Ratings(rows.user_ids, rows.item_ids, rated.pairs, rated.values, others, source, tuple(notes))
-
-
-def ratings_from_integers(
-    users: np.ndarray, items: np.ndarray, values: Floats, times: Times = NO_TIMES, source: Source | None = None
-) -> Ratings:
-    """Ratings from integer ids, finite values and seconds since 1970, for readers of formats of their own."""
-    (user_ids, user_positions), (item_ids, item_positions) = distinct_integers(users), distinct_integers(items)
-    user_texts, item_texts = (Vocabulary(list(map(str, ids.tolist()))) for ids in (user_ids, item_ids))
-    pairs = Pairs(user_positions, item_positions, np.ascontiguousarray(times, np.uint32))
-    rows = Ratings(user_texts, item_texts, pairs, np.ascontiguousarray(values, np.float32))
-    return resolved(rows, None, source or Source(), ())

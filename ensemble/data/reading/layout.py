@@ -7,7 +7,7 @@ from ensemble.data.reading.options import ReadOptions, option
 from ensemble.data.reading.table import Table, counted, shown
 from ensemble.errors import InputError, NoRatingsError
 
-Layout = dict[str, int]  # a column for each role
+Roles = dict[str, int]  # a column for each role
 
 
 def _listed(table: Table) -> str:
@@ -39,7 +39,7 @@ def _ignores_times(options: ReadOptions) -> bool:
     return isinstance(options.time, str) and options.time.lower() == "none"
 
 
-def _named_columns(table: Table, options: ReadOptions, roles: tuple[str, ...], needed: tuple[str, ...]) -> Layout:
+def _named_columns(table: Table, options: ReadOptions, roles: tuple[str, ...], needed: tuple[str, ...]) -> Roles:
     roles = tuple(role for role in roles if role != "time" or not _ignores_times(options))
     choices = {role: choice for role in roles if (choice := getattr(options, role)) is not None}
     layout = {role: chosen_column(table, role, choice) for role, choice in choices.items()}
@@ -57,7 +57,7 @@ def _named_columns(table: Table, options: ReadOptions, roles: tuple[str, ...], n
     return layout
 
 
-def _free_columns(table: Table, layout: Layout) -> list[int]:
+def _free_columns(table: Table, layout: Roles) -> list[int]:
     """Those that could still take a role: not the empty ones at the edges, nor a data frame's row numbers."""
     free = [column for column in range(table.width) if column not in layout.values()]
     if table.header:
@@ -78,7 +78,7 @@ def _looks_like_stars(numbers: list[float]) -> bool:
     return len(numbers) >= 20 and len(set(numbers)) > 1 and all(abs(number) <= 10 for number in numbers)
 
 
-def _fill_by_position(table: Table, layout: Layout, roles: tuple[str, ...]) -> list[int]:
+def _fill_by_position(table: Table, layout: Roles, roles: tuple[str, ...]) -> list[int]:
     """Give the roles that have no column the first free ones, in order. Returns the columns that are left."""
     lacking = [role for role in roles if role not in layout]
     free = _free_columns(table, layout)
@@ -96,7 +96,7 @@ def _fill_by_position(table: Table, layout: Layout, roles: tuple[str, ...]) -> l
     return free[len(lacking) :]
 
 
-def _check_guessed_rating(table: Table, layout: Layout, left: list[int]) -> None:
+def _check_guessed_rating(table: Table, layout: Roles, left: list[int]) -> None:
     """Refuse a rating column that was taken by its position, if the values speak against it."""
     rating = layout["rating"]
     if looks_like_times(table.sample(rating)):
@@ -113,7 +113,7 @@ def _check_guessed_rating(table: Table, layout: Layout, left: list[int]) -> None
         )
 
 
-def rating_layout(table: Table, options: ReadOptions) -> Layout:
+def rating_layout(table: Table, options: ReadOptions) -> Roles:
     """By position, the columns are the user, the item, the rating and perhaps the time."""
     roles = ("user", "item", "rating")
     layout = _named_columns(table, options, (*roles, "time"), roles)
@@ -134,7 +134,7 @@ def rating_layout(table: Table, options: ReadOptions) -> Layout:
     return layout
 
 
-def query_layout(table: Table, options: ReadOptions) -> Layout:
+def query_layout(table: Table, options: ReadOptions) -> Roles:
     """By position, the user and the item, and then a time, a rating, or a rating and a time. Ratings are left out."""
     roles = ("user", "item")
     layout = _named_columns(table, options, (*roles, "rating", "time"), roles)
@@ -151,7 +151,7 @@ def query_layout(table: Table, options: ReadOptions) -> Layout:
     return layout
 
 
-def title_layout(table: Table, options: ReadOptions) -> Layout:
+def title_layout(table: Table, options: ReadOptions) -> Roles:
     """By position, the item and then its title."""
     layout = _named_columns(table, options, ("title", "item"), ("title", "item"))
     plain_names = [plain_name(name) for name in table.header or []]

@@ -4,11 +4,11 @@ import numpy as np
 
 from ensemble.data.dataset import Dataset
 from ensemble.data.marker import SYNTHETIC
-from ensemble.data.numbering import numbered
 from ensemble.data.ratings import Ratings
 from ensemble.data.synthetic.activity import HELD_OUT, draw_activity
 from ensemble.data.synthetic.choices import choose_items, draw_catalogue
 from ensemble.data.synthetic.opinions import draw_opinions, rate
+from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
 from members.data import Pairs
 
@@ -62,8 +62,8 @@ def generate(ratings: int, seed: int = 0, users: int | None = None, items: int |
     known[activity.qualifying_rows] = False
 
     def part(rows: np.ndarray) -> Ratings:
-        user_ids, row_users = numbered(user_numbers[rows])
-        item_ids, row_items = numbered(item_numbers[chosen[rows]])
+        user_ids, row_users = Vocabulary.of_numbers(user_numbers[rows])
+        item_ids, row_items = Vocabulary.of_numbers(item_numbers[chosen[rows]])
         pairs = Pairs(row_users, row_items, activity.times[rows])
         return Ratings(user_ids, item_ids, pairs, stars[rows], source=SYNTHETIC)
 

@@ -53,7 +53,8 @@ def test_without_netflix_every_cell_of_table_7_is_not_run(tmp_path):
     outcome, results = reproduce(tmp_path, "table-7")
     assert outcome.exit_code == 2
     assert statuses(results) == ["not-run"] * 73
-    assert outcome.stdout.count("not-run\n") == 73 + 1  # and the tally
+    assert outcome.stdout.count("not-run\n") == 73
+    assert "73 not run" in outcome.stdout
     assert "Get the Netflix Prize data" in outcome.stdout
     assert "Table 7" in (tmp_path / "report.html").read_text()
 

@@ -9,8 +9,8 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensemble.data.reading import ReadOptions, ratings_from_integers, read_ratings
-from ensemble.data.reading.cells.distinct import distinct_integers
+from ensemble.data.numbering import distinct_integers
+from ensemble.data.reading import ReadOptions, read_ratings
 from ensemble.errors import InputError
 from support import planted_ratings
 
@@ -44,7 +44,7 @@ def test_every_form_gives_the_arrays_of_the_file(write, rows, form, size):
     frame = pd.DataFrame({"user": pairs.users, "item": pairs.items, "rating": values, "time": pairs.times})[:size]
     from_file, ratings = read_ratings(write(frame.to_csv(index=False))), read_ratings(form(frame))
     assert rows(ratings) == rows(from_file) == [(str(u), str(i), r, t) for u, i, r, t in frame.itertuples(index=False)]
-    assert ratings.user_ids == from_file.user_ids
+    assert ratings.user_ids.ids == from_file.user_ids.ids
     assert ratings.item_ids.ids == [str(item) for item in frame["item"].unique()]
     arrays = (ratings.pairs.users, ratings.pairs.items, ratings.values, ratings.pairs.times)
     assert [array.dtype for array in arrays] == [np.int32, np.int32, np.float32, np.uint32]
@@ -99,12 +99,12 @@ def test_bad_objects_are_refused_with_the_cause(source, message):
 def test_repeats_resolve_to_the_latest_and_then_the_last(entries):
     latest = {(user, item): row for row, (user, item, _, _) in sorted(enumerate(entries), key=lambda e: e[1][3])}
     kept = [entries[row] for row in sorted(latest.values())]
-    ratings = ratings_from_integers(*np.array(entries).T)
+    ratings = read_ratings(dict(zip(("user", "item", "rating", "time"), np.array(entries).T, strict=True)))
     users, items = ratings.user_ids.texts(ratings.pairs.users), ratings.item_ids.texts(ratings.pairs.items)
     assert list(zip(map(int, users), map(int, items), ratings.values, ratings.pairs.times, strict=True)) == kept
     assert ratings.user_ids.ids == list(dict.fromkeys(users))
     dropped = len(entries) - len(kept)
-    assert [note.split()[1] for note in ratings.notes] == ([str(dropped)] if dropped else [])
+    assert [note.split()[1] for note in ratings.notes if "1970" not in note] == ([str(dropped)] if dropped else [])
 
 
 def test_one_id_in_several_spellings_is_one_pair(rows):

@@ -5,41 +5,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ensemble.data.numbering import distinct_integers
 from ensemble.data.reading.table import FEW_ROWS, Column, arrow_to_numpy, as_list
-from members.kernels.jit import Ints, IntsOut, Longs, lean_kernel
+from members.kernels.jit import Ints
 
 T = TypeVar("T")
-
-_SCATTER = 0x2545F4914F6CDD1D  # an odd multiplier: the product's high bits depend on all of the value's
-
-
-@lean_kernel
-def _number_values(values: Longs, multiplier: int, shift: int, slots: IntsOut, codes: IntsOut, firsts: IntsOut) -> int:
-    """Open addressing. A slot holds a code plus one, and `firsts` the row where each code first appears."""
-    mask, count = len(slots) - 1, 0
-    for row in range(len(values)):
-        slot = ((values[row] * multiplier) >> shift) & mask
-        while slots[slot] and values[firsts[slots[slot] - 1]] != values[row]:
-            slot = (slot + 1) & mask
-        if not slots[slot]:
-            firsts[count] = row
-            count += 1
-            slots[slot] = count
-        codes[row] = slots[slot] - 1
-    return count
-
-
-def distinct_integers(values: np.ndarray) -> tuple[np.ndarray, Ints]:
-    """The distinct values, and each row's index among them."""
-    codes, firsts = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
-    if not len(values):
-        return values, codes
-    span_bits, row_bits = (int(values.max()) - int(values.min())).bit_length(), len(values).bit_length() + 1
-    # Values that lie close together are told apart by their low bits alone, in a table that stays in the cache.
-    multiplier, shift = (1, 0) if span_bits <= row_bits else (_SCATTER, 64 - row_bits)
-    slots = np.zeros(1 << min(span_bits, row_bits), np.int32)
-    count = _number_values(np.ascontiguousarray(values, np.int64), multiplier, shift, slots, codes, firsts)
-    return values[firsts[:count]], codes
 
 
 def distinct(column: Column) -> tuple[list[Any], Ints]:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ensemble.data.numbering import distinct_integers
 from ensemble.data.reading.cells.distinct import convert_each, distinct, is_blank
-from ensemble.data.reading.table import Column
+from ensemble.data.reading.table import FEW_ROWS, Column
 from ensemble.data.vocabulary import Vocabulary, id_text
 from members.kernels.jit import Ints
 
@@ -44,20 +45,31 @@ class IdReader:
     """Numbers ids in the order in which they first appear, over any number of batches."""
 
     def __init__(self) -> None:
-        self._position_of: dict[str, int] = {"": BLANK}
+        self._numbers = np.zeros(0, np.int64)  # the ids so far, as long as only columns of whole numbers have come
+        self._position_of: dict[str, int] = {}  # after that
 
     def read(self, column: Column) -> Ints:
+        cells = column.cells
+        is_numbers = isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and np.can_cast(cells.dtype, np.int64)
+        return (
+            self._read_numbers(cells)
+            if is_numbers and len(cells) > FEW_ROWS and not self._position_of
+            else self._read_texts(column)
+        )
+
+    def _read_numbers(self, cells: np.ndarray) -> Ints:
+        (values, codes), known = distinct_integers(cells), len(self._numbers)
+        self._numbers, positions = distinct_integers(np.concatenate([self._numbers, values]))
+        return positions[known:][codes] if known else codes
+
+    def _read_texts(self, column: Column) -> Ints:
         values, codes = distinct(column)
-        known = self._position_of
-        is_integers = isinstance(column.cells, np.ndarray) and column.cells.dtype.kind in "iu"
-        if is_integers and len(known) == 1:  # nothing to clean or merge
-            known.update(zip(map(str, values), count()))
-            return codes
+        known = self._position_of = self._position_of or dict(zip(["", *self.vocabulary().ids], count(BLANK)))
         positions = np.fromiter(map(known.get, values, repeat(_NEW)), np.int32, len(values))
         new = np.flatnonzero(positions == _NEW).tolist()
-        texts = convert_each(column, values, codes, str if is_integers else clean_id, new)
+        texts = convert_each(column, values, codes, clean_id, new)
         positions[new] = [known.setdefault(text, len(known) - 1) for text in texts]
         return codes if np.array_equal(positions, np.arange(len(values))) else positions[codes]
 
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(list(self._position_of)[1:])
+        return Vocabulary(list(self._position_of)[1:] if self._position_of else self._numbers)

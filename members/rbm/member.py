@@ -1,4 +1,4 @@
-"""Restricted Boltzmann machines for ratings (Salakhutdinov, Mnih and Hinton 2007)."""
+"""The machines' trainer and members."""
 
 import math
 from typing import ClassVar, Self
@@ -10,17 +10,15 @@ from members.contract import Cost, Shape, Training
 from members.data import Interactions, Pairs, RatingMatrix
 from members.epochs import EpochSettings, IterativeMember, Trainer
 from members.factors import fill_cold_rows
-from members.kernels.jit import Bytes, BytesOut, Floats, FloatsOut, Ints, Longs, Matrix, MatrixOut, inline, lean_kernel
-from members.kernels.scalars import exp, f32, random_stream, random_uniform
+from members.kernels.jit import Bytes, Floats, Ints, Matrix, MatrixOut
+from members.kernels.scalars import f32, random_stream
 from members.kernels.threads import for_rows
-from members.kernels.vectors import LANES, aligned_zeros, dot, fma, load, padded, splat, store
-from members.layout import Array, Layout, State
+from members.kernels.vectors import LANES, aligned_zeros, padded
+from members.layout import Array, Layout, State, misfit
+from members.levels import find_levels, levels_of
+from members.rbm.kernels import PRESENCE, SLOPE, TERMS, count_levels, expect_ratings, infer_hidden, learn, reconstruct
 
-# An item has three rows of weights. The rows of `basis` turn them into its weights for each level.
-PRESENCE, SLOPE, BEND = range(TERMS := 3)
-_CENTRE = f32(0.5)  # taken off the hidden units, or every step on the weights would also jolt the biases
 _ABSENT = -80  # the bias of a level that does not exist
-_SAMPLE = 1_000_000  # ratings that suffice to place the levels
 _PRIOR_RATINGS = 10  # of the overall kind, in an item's base rates
 
 
@@ -39,21 +37,8 @@ class RbmSettings(EpochSettings):
     decay: float = Field(0.88, gt=0, le=1)  # multiplies every rate after each epoch
 
 
-def find_levels(values: Floats, most: int) -> Floats:
-    """The distinct ratings or, if there are too many, the means of bins of about equal size."""
-    sample = values[:: 1 + len(values) // _SAMPLE]
-    distinct, counts = np.unique(sample, return_counts=True)
-    if len(distinct) <= most:
-        return distinct
-    _, bins = np.unique((np.cumsum(counts) - counts / 2) * most // len(sample), return_inverse=True)
-    return (np.bincount(bins, distinct * counts) / np.bincount(bins, counts)).astype(np.float32)
-
-
 def nearest_levels(values: Floats, levels: Floats) -> Bytes:
-    codes = np.zeros(len(values), np.uint8)
-    for edge in (levels[1:] + levels[:-1]) / 2:
-        codes += values > edge
-    return codes
+    return levels_of(values, (levels[1:] + levels[:-1]) / 2)
 
 
 def level_basis(levels: Floats, shares: np.ndarray) -> Matrix:
@@ -65,191 +50,11 @@ def level_basis(levels: Floats, shares: np.ndarray) -> Matrix:
     return basis
 
 
-@inline
-def _add_ratings(
-    inputs: MatrixOut, at: int, items: Ints, codes: Bytes, weights: Matrix, basis: Matrix, centres: Matrix
-) -> None:
-    width = weights.shape[1]
-    for n in range(len(items)):
-        item, code, w_at = items[n], codes[n], items[n] * TERMS * width
-        slope, bend = splat(basis[SLOPE, code] - centres[item, SLOPE]), splat(basis[BEND, code] - centres[item, BEND])
-        for k in range(0, width, LANES):
-            running = fma(slope, load(weights, w_at + SLOPE * width + k), load(inputs, at + k))
-            store(inputs, at + k, fma(bend, load(weights, w_at + BEND * width + k), running))
-
-
-@inline
-def _squash(inputs: MatrixOut, row: int) -> None:
-    for k in range(inputs.shape[1]):
-        inputs[row, k] = f32(1) / (f32(1) + exp(-inputs[row, k])) - _CENTRE
-
-
-@inline
-def _level_odds(
-    hidden: Matrix,
-    leanings: Matrix,
-    user: int,
-    item: int,
-    weights: Matrix,
-    biases: Matrix,
-    basis: Matrix,
-    odds: MatrixOut,
-    row: int,
-) -> np.float32:
-    """Fill a row of `odds` with the softmax's numerators, and give their sum."""
-    width, logits = weights.shape[1], load(biases, item * LANES) + load(leanings, user * LANES)
-    for term in range(SLOPE, TERMS):
-        strength = dot(hidden, user * width, weights, (item * TERMS + term) * width, width)
-        logits = fma(splat(strength), load(basis, term * LANES), logits)
-    store(odds, row * LANES, logits)
-    everything = f32(0)
-    for level in range(LANES):
-        odds[row, level] = exp(odds[row, level])
-        everything += odds[row, level]
-    return everything
-
-
-@lean_kernel
-def _add_presence(
-    first: int, last: int, users: Ints, start: Longs, items: Ints, weights: Matrix, inputs: MatrixOut
-) -> None:
-    width = weights.shape[1]
-    for slot in range(first, last):
-        for row in range(start[users[slot]], start[users[slot] + 1]):
-            for k in range(0, width, LANES):
-                at = slot * width + k
-                store(inputs, at, load(inputs, at) + load(weights, items[row] * TERMS * width + k))
-
-
-@lean_kernel
-def _infer(
-    first: int,
-    last: int,
-    start: Longs,
-    items: Ints,
-    codes: Bytes,
-    weights: Matrix,
-    basis: Matrix,
-    centres: Matrix,
-    hidden: MatrixOut,
-) -> None:
-    """Turn rows of `hidden` from the fixed inputs into probabilities, given these levels."""
-    for slot in range(first, last):
-        begin, end = start[slot], start[slot + 1]
-        _add_ratings(hidden, slot * hidden.shape[1], items[begin:end], codes[begin:end], weights, basis, centres)
-        _squash(hidden, slot)
-
-
-@lean_kernel
-def _reconstruct(
-    first: int,
-    last: int,
-    start: Longs,
-    items: Ints,
-    weights: Matrix,
-    biases: Matrix,
-    basis: Matrix,
-    n_levels: int,
-    stream: int,
-    leanings: Matrix,
-    hidden: MatrixOut,
-    odds: MatrixOut,
-    codes: BytesOut,
-) -> None:
-    """Sample the hidden units in place, and from them a level for each rated item."""
-    width = hidden.shape[1]
-    for slot in range(first, last):
-        for k in range(width):
-            hidden[slot, k] = (
-                f32(random_uniform(stream, len(items) + slot * width + k) < hidden[slot, k] + _CENTRE) - _CENTRE
-            )
-        for row in range(start[slot], start[slot + 1]):
-            left = random_uniform(stream, row) * _level_odds(
-                hidden, leanings, slot, items[row], weights, biases, basis, odds, slot
-            )
-            code = 0
-            for level in range(n_levels - 1):
-                left -= odds[slot, level]
-                code += left > 0
-            codes[row] = code
-
-
-@lean_kernel
-def _learn(
-    start: Longs,
-    items: Ints,
-    codes: Bytes,
-    model_codes: Bytes,
-    hidden: Matrix,
-    model_hidden: Matrix,
-    basis: Matrix,
-    centres: Matrix,
-    shares: Floats,
-    rates: Floats,
-    penalty: float,
-    bias_rate: float,
-    weights: MatrixOut,
-    biases: MatrixOut,
-) -> None:
-    """`rates` has one for each item, and `shares` a multiplier of it for each term."""
-    width = weights.shape[1]
-    for slot in range(len(start) - 1):
-        for row in range(start[slot], start[slot + 1]):
-            item, seen, sampled = items[row], codes[row], model_codes[row]
-            biases[item, seen] += f32(bias_rate)
-            biases[item, sampled] -= f32(bias_rate)
-            kept = splat(1 - rates[item] * f32(penalty))
-            for term in range(TERMS):
-                rate, centre = rates[item] * shares[term], centres[item, term]
-                up, down = splat(rate * (basis[term, seen] - centre)), splat(rate * (centre - basis[term, sampled]))
-                for k in range(0, width, LANES):
-                    at, h_at = (item * TERMS + term) * width + k, slot * width + k
-                    moved = fma(up, load(hidden, h_at), kept * load(weights, at))
-                    store(weights, at, fma(down, load(model_hidden, h_at), moved))
-
-
-@lean_kernel
-def _expect(
-    first: int,
-    last: int,
-    users: Ints,
-    items: Ints,
-    hidden: Matrix,
-    leanings: Matrix,
-    weights: Matrix,
-    biases: Matrix,
-    basis: Matrix,
-    levels: Floats,
-    odds: MatrixOut,
-    out: FloatsOut,
-) -> None:
-    for n in range(first, last):
-        user = users[n] if users[n] >= 0 else len(hidden) - 1
-        item = items[n] if items[n] >= 0 else len(biases) - 1
-        everything, weighted = (
-            _level_odds(hidden, leanings, user, item, weights, biases, basis, odds, 0),
-            f32(0),
-        )
-        for level in range(len(levels)):
-            weighted += odds[0, level] * levels[level]
-        out[n] = weighted / everything
-
-
-@lean_kernel
-def _tally(
-    first: int, last: int, start: Longs, items: Ints, codes: Bytes, base_rates: Matrix, given: MatrixOut, due: MatrixOut
-) -> None:
-    for user in range(first, last):
-        for row in range(start[user], start[user + 1]):
-            given[user, codes[row]] += 1
-            store(due, user * LANES, load(due, user * LANES) + load(base_rates, items[row] * LANES))
-
-
 def _leanings(settings: RbmSettings, state: State, ratings: RatingMatrix) -> MatrixOut:
     """For each user and level, the log of how much more often they gave it than their items' base rates foretell."""
     given, due = (aligned_zeros(ratings.n_users + 1, LANES) for _ in range(2))
     codes = nearest_levels(ratings.values, state["levels"])
-    for_rows(_tally, ratings.start, ratings.start, ratings.items, codes, state["base_rates"], given, due)
+    for_rows(count_levels, ratings.start, ratings.start, ratings.items, codes, state["base_rates"], given, due)
     return np.log((given + settings.user_prior) / (due + settings.user_prior))
 
 
@@ -262,7 +67,7 @@ def _fixed_inputs(state: State, users: Ints, present: list[Interactions]) -> Mat
     inputs = aligned_zeros(len(users) + 1, len(state["hidden_biases"]))
     inputs[:] = state["hidden_biases"]
     for chosen in present:
-        for_rows(_add_presence, len(users), users, chosen.start, chosen.items, _flat(state["weights"]), inputs)
+        chosen.add_item_rows(users, state["weights"].reshape(len(state["weights"]), -1), inputs)  # PRESENCE comes first
     return inputs
 
 
@@ -271,7 +76,7 @@ def _hidden_rows(state: State, ratings: RatingMatrix, present: list[Interactions
     hidden = _fixed_inputs(state, np.arange(ratings.n_users, dtype=np.int32), present)
     codes = nearest_levels(ratings.values, state["levels"])
     for_rows(
-        _infer,
+        infer_hidden,
         ratings.start,
         ratings.start,
         ratings.items,
@@ -290,7 +95,7 @@ class RbmTrainer(Trainer[RbmSettings]):
     def __init__(self, settings: RbmSettings, training: Training) -> None:
         super().__init__(settings, training)
         ratings, width = training.ratings, padded(settings.factors)
-        levels = find_levels(ratings.values, settings.levels)
+        levels = find_levels(ratings.values, settings.levels)[1]
         self.codes = nearest_levels(ratings.values, levels)
         counts = np.zeros((ratings.n_items + 1, len(levels)))
         for level in range(len(levels)):
@@ -336,15 +141,15 @@ class RbmTrainer(Trainer[RbmSettings]):
         items, codes, model_codes = ratings.items[rows], self.codes[rows], np.empty(len(rows), np.uint8)
         hidden = _fixed_inputs(self.arrays, users.astype(np.int32), self.present)
         model_hidden, odds = hidden.copy(), aligned_zeros(len(users), LANES)
-        for_rows(_infer, start, start, items, codes, weights, basis, centres, hidden)
+        for_rows(infer_hidden, start, start, items, codes, weights, basis, centres, hidden)
         machine = weights, biases, basis, len(levels)
-        for_rows(_reconstruct, start, start, items, *machine, stream, leanings, hidden.copy(), odds, model_codes)
-        for_rows(_infer, start, start, items, model_codes, weights, basis, centres, model_hidden)
+        for_rows(reconstruct, start, start, items, *machine, stream, leanings, hidden.copy(), odds, model_codes)
+        for_rows(infer_hidden, start, start, items, model_codes, weights, basis, centres, model_hidden)
 
         rate, bias_rate = pace * settings.learning_rate, pace * settings.bias_learning_rate
         shares = np.array([settings.presence_share * self.conditional, 1, settings.bend_share], np.float32)
         rule = basis, centres, shares, self.item_paces * f32(rate), settings.penalty, bias_rate
-        _learn(start, items, codes, model_codes, hidden, model_hidden, *rule, weights, biases)
+        learn(start, items, codes, model_codes, hidden, model_hidden, *rule, weights, biases)
         self.arrays["hidden_biases"] += f32(bias_rate) * (hidden - model_hidden).sum(axis=0)
         return float(np.square(levels[codes] - levels[model_codes]).sum())
 
@@ -395,7 +200,7 @@ class Rbm(IterativeMember[RbmSettings]):
     def restore(cls, settings: RbmSettings, rated: Interactions, state: State) -> Self:
         member = super().restore(settings, rated, state)
         if not 0 < len(state["levels"]) <= LANES:
-            raise ValueError("its array 'levels' does not fit the others")
+            raise misfit("levels")
         return member
 
     @classmethod
@@ -410,7 +215,7 @@ class Rbm(IterativeMember[RbmSettings]):
         machine = *users, _flat(state["weights"]), state["level_biases"], state["basis"], state["levels"]
 
         def expect(first: int, last: int) -> None:
-            _expect(first, last, pairs.users, pairs.items, *machine, aligned_zeros(1, LANES), out)
+            expect_ratings(first, last, pairs.users, pairs.items, *machine, aligned_zeros(1, LANES), out)
 
         for_rows(expect, len(pairs), weight=4)
         return out
@@ -419,7 +224,7 @@ class Rbm(IterativeMember[RbmSettings]):
         hidden = _hidden_rows(self.state, ratings, [ratings, unrated] if self.uses_unrated else [])
         fill_cold_rows(hidden, ratings.user_counts, self.state["hidden"][-1])
         leanings = _leanings(self.settings, self.state, ratings)
-        return type(self)(self.settings, ratings, self.state | {"hidden": hidden, "leanings": leanings})
+        return self.with_users(ratings, hidden=hidden, leanings=leanings)
 
 
 class ConditionalRbm(Rbm):

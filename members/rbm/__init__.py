@@ -1,0 +1,1 @@
+"""Restricted Boltzmann machines for ratings (Salakhutdinov, Mnih and Hinton 2007)."""
