@@ -1,7 +1,7 @@
 """Sixteen floats as one numba value. LLVM lowers them to whatever registers the processor has.
 
 Positions are flat offsets into a C-contiguous array of any shape: row `r` of a matrix starts at `r * width`.
-Vectors also take `+`, `-` and `*`.
+Vectors also take `+`, `-` and `*`, and a minus sign.
 """
 
 import math
@@ -18,6 +18,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from members.kernels.jit import CHECK_BOUNDS, Matrix, MatrixOut, inline
 
 LANES = 16
+MOST_HELD = 8
 NO_FLOOR = -0.0  # its bits are the least integer
 _HUGE_PAGE = 2**21
 
@@ -123,6 +124,16 @@ def splat(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def first_lane(_: Any, value: Any) -> Any:
+    """The value, and then zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.insert_element(ir.Constant(_LLVM_VECTOR, None), args[0], _INT(0))
+
+    return _vector(types.float32), emit
+
+
+@intrinsic
 def fma(_: Any, x: Any, y: Any, z: Any) -> Any:
     """x * y + z"""
 
@@ -158,6 +169,29 @@ def total(_: Any, value: Any) -> Any:
         return builder.extract_element(sums, _INT(0))
 
     return types.float32(_vector), emit
+
+
+@intrinsic
+def spread_total(_: Any, value: Any) -> Any:
+    """`splat(total(value))`, in fewer steps."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, half = args[0], LANES // 2
+        while half:
+            sums, half = builder.fadd(sums, _shuffle(builder, sums, sums, (n ^ half for n in range(LANES)))), half // 2
+        return sums
+
+    return _vector(_vector), emit
+
+
+@intrinsic
+def held_vectors(_: Any) -> Any:
+    """Room for `MOST_HELD` vectors, to index like a list. In loops of a fixed length they stay in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.alloca_once(builder, _LLVM_VECTOR, MOST_HELD)
+
+    return types.CPointer(_vector)(), emit
 
 
 @intrinsic
@@ -198,6 +232,8 @@ def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+type_callable(operator.neg)(lambda _: lambda value: _vector if value == _vector else None)
+lower_builtin(operator.neg, _vector)(lambda context, builder, _, args: builder.fneg(*args))
 
 
 @inline

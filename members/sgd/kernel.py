@@ -1,4 +1,8 @@
-"""Equations 7 and 8 and section 3.4 of Takács et al., as one kernel source."""
+"""Equations 7 and 8 and section 3.4 of Takács et al.: one step, and two loops that take it.
+
+An epoch on narrow rows goes in waiting for each error, so their loop holds both rows in registers and does all that it
+can before the error is known. On wide rows it goes in loads and stores, so their loop passes over each row once.
+"""
 
 import functools
 from collections.abc import Callable
@@ -6,66 +10,74 @@ from collections.abc import Callable
 import numpy as np
 
 from members.kernels.jit import Floats, Ints, Matrix, MatrixOut, inline, lean_kernel
-from members.kernels.vectors import LANES, Vector, at_least, fma, load, prefetch, splat, store, total
+from members.kernels.scalars import clip
+from members.kernels.vectors import (
+    LANES,
+    MOST_HELD,
+    Vector,
+    at_least,
+    dot,
+    first_lane,
+    fma,
+    held_vectors,
+    load,
+    prefetch,
+    splat,
+    spread_total,
+    store,
+    total,
+)
 from members.sgd.schedule import LOOKAHEAD
 
 # The rows of a side's `rule`: a value per lane for a row's first vector, which holds the biases, then for the others.
 # A graded rule goes on, with a value for every coordinate.
-RATE, SHRINK, FLOOR = 0, 1, 2  # learning rate; rate times penalty; least value
+RATE, KEPT, FLOOR = 0, 1, 2  # learning rate; 1 less rate times penalty (with momentum, 0 less); least value
 RULE_SHAPE = (3, 2 * LANES)
 
-_UNROLLED = 8 * LANES  # narrower rows get a kernel of their own, with no inner loops
+WIDEST_NARROW = MOST_HELD * LANES
+_USERS_AHEAD = 16  # more than are in flight
+_FLOATS_AHEAD = 2500  # enough to hide a fetch from memory, and few enough for the nearest cache
 
 Rule = tuple[Vector, Vector, Vector]
 
 
 @inline
-def _load_rule(rule: Matrix, at: int, momentum: bool, length: int = 2 * LANES) -> Rule:
-    kept = splat(0 if momentum else 1) - load(rule, SHRINK * length + at)
-    return load(rule, RATE * length + at), kept, load(rule, FLOOR * length + at)
+def _load_rule(rule: Matrix, at: int) -> Rule:
+    length = rule.shape[1]
+    return load(rule, RATE * length + at), load(rule, KEPT * length + at), load(rule, FLOOR * length + at)
 
 
 @inline
-def _score(user_rows: Matrix, p_at: int, item_rows: Matrix, q_at: int, width: int) -> np.float32:
-    """Unlike `dot`, it sums in the same order as the update loop, so it cannot matter where a range begins."""
-    products = splat(0)
-    for k in range(0, width, LANES):
-        products = fma(load(user_rows, p_at + k), load(item_rows, q_at + k), products)
-    return total(products)
+def _stepped(
+    own: Vector, size: Vector, direction: Vector, kept: Vector, moves: MatrixOut, at: int, sigma: Vector, momentum: bool
+) -> Vector:
+    """`size * direction` is the rate times the error times the facing row."""
+    if not momentum:
+        return fma(size, direction, kept * own)
+    move = fma(size, direction, fma(sigma, load(moves, at), kept * own))
+    store(moves, at, move)
+    return own + move
 
 
 @inline
-def _move(
-    rows: MatrixOut,
-    moves: MatrixOut,
-    at: int,
-    own: Vector,
-    facing: Vector,
-    error: Vector,
-    rule: Rule,
-    carried: Vector,
-    clamped: bool,
-    momentum: bool,
-    narrow: bool,
-) -> None:
-    rate, kept, floor = rule
-    # A narrow row's time goes in waiting for the error, so it does what it can before; a wide row's goes in arithmetic.
-    error, facing = (error, rate * facing) if narrow else (rate * error, facing)
-    if momentum:
-        move = fma(error, facing, fma(carried, load(moves, at), kept * own))
-        store(moves, at, move)
-        new = own + move
-    else:
-        new = fma(error, facing, kept * own)
-    store(rows, at, at_least(new, floor) if clamped else new)
+def _lifted(value: Vector, rule: Rule, clamped: bool) -> Vector:
+    return at_least(value, rule[FLOOR]) if clamped else value
+
+
+@lean_kernel
+def lift_rows(rows: MatrixOut, rule: Matrix) -> None:
+    """Equation 8's floor, on every row."""
+    head, rest = _load_rule(rule, 0), _load_rule(rule, LANES)
+    for row in range(len(rows)):
+        for k in range(0, rows.shape[1], LANES):
+            at = row * rows.shape[1] + k
+            store(rows, at, _lifted(load(rows, at), rest if k else head, True))
 
 
 @functools.cache
-def _specialised(
-    fixed_width: int, clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool
-) -> Callable[..., float]:
+def _narrow(width: int, clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool) -> Callable[..., float]:
     @lean_kernel
-    def descend(
+    def descend_narrow(
         first: int,
         last: int,
         users: Ints,
@@ -79,41 +91,95 @@ def _specialised(
         item_rule: Matrix,
         sigma: float,
     ) -> float:
-        width = fixed_width if fixed_width else user_rows.shape[1]
-        user_head, user_rest = _load_rule(user_rule, 0, momentum), _load_rule(user_rule, LANES, momentum)
-        item_head, item_rest = _load_rule(item_rule, 0, momentum), _load_rule(item_rule, LANES, momentum)
-        carried, squares, narrow = splat(sigma), np.float32(0), fixed_width > 0
-        score = _score(user_rows, users[first] * width, item_rows, items[first] * width, width)
+        """It lifts a row when it reads it, which need not wait for the error. `lift_rows` must follow."""
+        ps, qs = held_vectors(), held_vectors()
+        user_head, user_rest = _load_rule(user_rule, 0), _load_rule(user_rule, LANES)
+        item_head, item_rest = _load_rule(item_rule, 0), _load_rule(item_rule, LANES)
+        carried, squares = splat(sigma), splat(0)
+        p_next, q_next = users[first] * width, items[first] * width
         for n in range(np.uint64(first), np.uint64(last)):
-            p_at, q_at = users[n] * width, items[n] * width
+            p_at, q_at, q_later = p_next, q_next, items[n + np.uint64(LOOKAHEAD)] * width
             p_next, q_next = users[n + np.uint64(1)] * width, items[n + np.uint64(1)] * width
-            q_later = items[n + np.uint64(LOOKAHEAD if fixed_width else 2 if momentum else 3)] * width
-            if fixed_width:
-                score = _score(user_rows, p_at, item_rows, q_at, width)
-            miss = values[n] - score
-            squares += miss * miss
-            error, products = splat(miss), splat(0)
-            user_now, item_now = user_head, item_head
-            for k in range(0, width, LANES):
-                if graded:
-                    user_now = _load_rule(user_rule, k, momentum, user_rule.shape[1])
-                    item_now = _load_rule(item_rule, k, momentum, item_rule.shape[1])
-                p, q = load(user_rows, p_at + k), load(item_rows, q_at + k)
-                _move(user_rows, user_moves, p_at + k, p, q, error, user_now, carried, clamp_users, momentum, narrow)
-                _move(item_rows, item_moves, q_at + k, q, p, error, item_now, carried, clamp_items, momentum, narrow)
-                user_now, item_now = user_rest, item_rest
+            parts = first_lane(values[n])
+            for v in range(width // LANES):
+                k = v * LANES
+                ps[v] = _lifted(load(user_rows, p_at + k), user_rest if v else user_head, clamp_users)
+                qs[v] = _lifted(load(item_rows, q_at + k), item_rest if v else item_head, clamp_items)
+                parts = fma(-ps[v], qs[v], parts)
+                prefetch(user_rows, p_at + _USERS_AHEAD * width + k)
                 prefetch(item_rows, q_later + k)
                 if momentum:
                     prefetch(item_moves, q_later + k)
-                if not fixed_width:
-                    # The next scalar product rides along. It reads after the writes, so shared rows are up to date.
-                    products = fma(load(user_rows, p_next + k), load(item_rows, q_next + k), products)
-            score = total(products)
+            error = spread_total(parts)
+            squares = fma(error, error, squares)
+            for v in range(width // LANES):
+                k, p, q = v * LANES, ps[v], qs[v]
+                p_rate, p_kept, _ = _load_rule(user_rule, k) if graded else user_rest if v else user_head
+                q_rate, q_kept, _ = _load_rule(item_rule, k) if graded else item_rest if v else item_head
+                store(
+                    user_rows, p_at + k, _stepped(p, error, p_rate * q, p_kept, user_moves, p_at + k, carried, momentum)
+                )
+                store(
+                    item_rows, q_at + k, _stepped(q, error, q_rate * p, q_kept, item_moves, q_at + k, carried, momentum)
+                )
+        return float(total(squares) / LANES)
+
+    return descend_narrow
+
+
+@functools.cache
+def _wide(clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool) -> Callable[..., float]:
+    @lean_kernel
+    def descend_wide(
+        first: int,
+        last: int,
+        users: Ints,
+        items: Ints,
+        values: Floats,
+        user_rows: MatrixOut,
+        item_rows: MatrixOut,
+        user_moves: MatrixOut,
+        item_moves: MatrixOut,
+        user_rule: Matrix,
+        item_rule: Matrix,
+        sigma: float,
+    ) -> float:
+        """The next example's scalar product rides along. It reads after the writes, so shared rows are up to date."""
+        width = user_rows.shape[1]
+        ahead = np.uint64(clip(_FLOATS_AHEAD // (width * (1 + momentum)), 2, LOOKAHEAD))
+        user_head, user_rest = _load_rule(user_rule, 0), _load_rule(user_rule, LANES)
+        item_head, item_rest = _load_rule(item_rule, 0), _load_rule(item_rule, LANES)
+        carried, squares = splat(sigma), np.float32(0)
+        score = dot(user_rows, users[first] * width, item_rows, items[first] * width, width)
+        for n in range(np.uint64(first), np.uint64(last)):
+            p_at, q_at = users[n] * width, items[n] * width
+            p_next, q_next = users[n + np.uint64(1)] * width, items[n + np.uint64(1)] * width
+            q_later = items[n + ahead] * width
+            miss = values[n] - score
+            squares += miss * miss
+            error, even, odd = splat(miss), splat(0), splat(0)
+            p_rule, q_rule = user_head, item_head
+            p_size, q_size = user_head[RATE] * error, item_head[RATE] * error
+            p_sizes, q_sizes = user_rest[RATE] * error, item_rest[RATE] * error
+            for k in range(0, width, LANES):
+                if graded:
+                    p_rule, q_rule = _load_rule(user_rule, k), _load_rule(item_rule, k)
+                p, q = load(user_rows, p_at + k), load(item_rows, q_at + k)
+                new_p = _stepped(p, p_size, q, p_rule[KEPT], user_moves, p_at + k, carried, momentum)
+                new_q = _stepped(q, q_size, p, q_rule[KEPT], item_moves, q_at + k, carried, momentum)
+                store(user_rows, p_at + k, _lifted(new_p, p_rule, clamp_users))
+                store(item_rows, q_at + k, _lifted(new_q, q_rule, clamp_items))
+                p_rule, q_rule, p_size, q_size = user_rest, item_rest, p_sizes, q_sizes
+                prefetch(item_rows, q_later + k)
+                if momentum:
+                    prefetch(item_moves, q_later + k)
+                even, odd = odd, fma(load(user_rows, p_next + k), load(item_rows, q_next + k), even)
+            score = total(even + odd)
         return float(squares)
 
-    return descend
+    return descend_wide
 
 
 def descent_kernel(width: int, clamped: tuple[bool, bool], momentum: bool, graded: bool) -> Callable[..., float]:
     """The kernel that takes one step per example from `first` to `last`, and gives the sum of their squared errors."""
-    return _specialised(width if width <= _UNROLLED else 0, *clamped, momentum, graded)
+    return _narrow(width, *clamped, momentum, graded) if width <= WIDEST_NARROW else _wide(*clamped, momentum, graded)

@@ -15,7 +15,7 @@ from members.kernels.scalars import random_stream, random_uniform
 from members.kernels.threads import for_rows, parallel_map
 from members.kernels.vectors import NO_FLOOR, aligned_copy, aligned_zeros, padded
 from members.layout import State
-from members.sgd.kernel import FLOOR, RATE, RULE_SHAPE, SHRINK, descent_kernel
+from members.sgd.kernel import FLOOR, KEPT, RATE, RULE_SHAPE, WIDEST_NARROW, descent_kernel, lift_rows
 from members.sgd.schedule import Schedule, make_schedule
 from members.sgd.settings import Role, SgdSettings
 
@@ -43,6 +43,8 @@ def _initialise(rows: MatrixOut, side: Side, settings: SgdSettings, stream: int 
     for_rows(_draw_rows, len(rows), rows, *columns, low, high, stream or 0)
     if settings.biases:
         rows[:, _BIAS_OF[side][2]] = 1
+    if settings.keeps_non_negative(side):
+        lift_rows(rows, _rule(side, settings, 1))
 
 
 def _rule(side: Side, settings: SgdSettings, pace: float) -> Matrix:
@@ -55,8 +57,8 @@ def _rule(side: Side, settings: SgdSettings, pace: float) -> Matrix:
     rate[bias_at], penalty[bias_at] = settings.rate_of(bias), settings.penalty_of(bias)
     rate[constant_at] = 0
     rule = np.empty((RULE_SHAPE[0], length), np.float32)
-    rule[RATE], rule[SHRINK], rule[FLOOR] = pace * rate, pace * rate * penalty, NO_FLOOR
-    if settings.non_negative in (f"{side}s", "both"):
+    rule[RATE], rule[KEPT], rule[FLOOR] = pace * rate, (not settings.momentum) - pace * rate * penalty, NO_FLOOR
+    if settings.keeps_non_negative(side):
         rule[FLOOR, BIASES:] = 0
     return rule
 
@@ -69,10 +71,13 @@ def _descend(
     moves = (arrays["user_moves"], arrays["item_moves"]) if settings.momentum else rows
     rules = _rule("user", settings, user_pace), _rule("item", settings, item_pace)
     graded = len(settings.extra_penalties()) > 0
-    clamped = settings.non_negative in ("users", "both"), settings.non_negative in ("items", "both")
+    clamped = settings.keeps_non_negative("user"), settings.keeps_non_negative("item")
     descend = descent_kernel(rows[0].shape[1], clamped, settings.momentum > 0, graded)
     arguments = schedule.users, schedule.items, schedule.values, *rows, *moves, *rules, settings.momentum
     squares = sum(sum(parallel_map(lambda span: descend(*span, *arguments), spans)) for spans in schedule.rounds(share))
+    for side_rows, rule, is_clamped in zip(rows, rules, clamped, strict=True):
+        if is_clamped and side_rows.shape[1] <= WIDEST_NARROW:
+            lift_rows(side_rows, rule)
     return math.sqrt(squares / max(1, share * len(schedule.values)))
 
 

@@ -13,7 +13,7 @@ from members.kernels.jit import Floats, FloatsOut, IntMatrixOut, Ints, IntsOut, 
 from members.kernels.scalars import random_below, random_stream
 from members.kernels.threads import balanced_cuts, parallel_map
 
-LOOKAHEAD = 6  # spare entries at the end, for the kernel's prefetching
+LOOKAHEAD = 16  # spare entries at the end, for the kernel's prefetching
 
 
 @dataclass(frozen=True)

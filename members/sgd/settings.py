@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from members.data import Side
 from members.epochs import OrderedSettings
 
 Role = Literal["user", "item", "user_bias", "item_bias"]
@@ -75,6 +76,9 @@ class SgdSettings(OrderedSettings):
     def extra_penalties(self) -> Sequence[float]:
         """What a variant adds to the penalty of each factor."""
         return ()
+
+    def keeps_non_negative(self, side: Side) -> bool:
+        return self.non_negative in (f"{side}s", "both")
 
     def rate_of(self, role: Role) -> float:
         rate = getattr(self, f"{role}_learning_rate")
