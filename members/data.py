@@ -3,11 +3,24 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from members.kernels.jit import DoublesOut, Floats, Ints, IntsOut, Longs, LongsOut, Matrix, MatrixOut, Times, kernel
+from members.kernels.jit import (
+    Bytes,
+    DoublesOut,
+    Floats,
+    Ints,
+    IntsOut,
+    Longs,
+    LongsOut,
+    Matrix,
+    MatrixOut,
+    Times,
+    kernel,
+    lean_kernel,
+)
 from members.kernels.sums import add_rows_by_user
 from members.kernels.threads import for_rows
 
@@ -52,6 +65,26 @@ def _sort_by_time(first: int, last: int, start: Longs, order: IntsOut, times: Ti
     for begin, end in pairwise(offsets):
         stamps[begin:end].sort()
     np.bitwise_and(stamps, 2**31 - 1, out=order[start[first] : start[last]], casting="unsafe")
+
+
+@lean_kernel
+def _copy_runs(start: Longs, runs: Longs, column: Ints, out: IntsOut) -> None:
+    at = np.uint64(0)
+    for run in runs:
+        for row in range(np.uint64(start[run]), np.uint64(start[run + 1])):
+            out[at] = column[row]
+            at += np.uint64(1)
+
+
+@lean_kernel
+def _copy_kept(start: Longs, keep: Bytes, column: Ints, new_start: LongsOut, out: IntsOut) -> None:
+    """It writes every row, since a branch would be mispredicted, so `out` needs a spare entry."""
+    at = np.uint64(0)
+    for user in range(len(start) - 1):
+        for row in range(np.uint64(start[user]), np.uint64(start[user + 1])):
+            out[at] = column[row]
+            at += np.uint64(keep[row] != 0)
+        new_start[user + 1] = at
 
 
 @dataclass(frozen=True)
@@ -144,17 +177,29 @@ class Interactions:
     def pairs(self) -> Pairs:
         return Pairs(self.users(), self.items, self.times)
 
-    def rows_of(self, users: np.ndarray) -> tuple[Longs, Longs]:
-        """The offsets that these users would have on their own, and their rows here."""
-        counts = self.start[users + 1] - self.start[users]
-        start = np.concatenate([[0], np.cumsum(counts)])
-        return start, np.repeat(self.start[users] - start[:-1], counts) + np.arange(start[-1])
+    def _columns(self) -> dict[str, np.ndarray]:
+        """The arrays with an entry per row. All are 32 bits wide, so kernels copy them as integers."""
+        return {name: getattr(self, name) for name in ("items", "times", "values") if len(getattr(self, name, ()))}
 
     def of_users(self, users: np.ndarray) -> Self:
         """Just these users, who may repeat, numbered from 0."""
-        start, rows = self.rows_of(users)
-        columns = {name: getattr(self, name) for name in ("items", "times", "values") if len(getattr(self, name, ()))}
-        return replace(self, start=start, **{name: column[rows] for name, column in columns.items()})
+        users, start = users.astype(np.int64), np.zeros(len(users) + 1, np.int64)
+        np.cumsum(self.start[users + 1] - self.start[users], out=start[1:])
+        columns: dict[str, Any] = {}
+        for name, column in self._columns().items():
+            columns[name] = np.empty(start[-1], column.dtype)
+            _copy_runs(self.start, users, column.view(np.int32), columns[name].view(np.int32))
+        return replace(self, start=start, **columns)
+
+    def select(self, keep: np.ndarray) -> Self:
+        """The rows where the mask `keep` is true."""
+        start, count = np.zeros_like(self.start), np.count_nonzero(keep)
+        columns: dict[str, Any] = {}
+        for name, column in self._columns().items():
+            out = np.empty(count + 1, column.dtype)
+            _copy_kept(self.start, keep.view(np.uint8), column.view(np.int32), start, out.view(np.int32))
+            columns[name] = out[:-1]
+        return replace(self, start=start, **columns)
 
     def by_item(self) -> tuple[Longs, Ints, Ints]:
         """The mirror view: each item's offsets, and for each of its entries the user and the row here."""
@@ -206,13 +251,6 @@ class RatingMatrix(Interactions):
 
     def with_values(self, values: Floats) -> Self:
         return replace(self, values=values)
-
-    def select(self, keep: np.ndarray) -> "RatingMatrix":
-        """The rows where the mask `keep` is true."""
-        dropped = np.flatnonzero(~keep)
-        start = self.start - np.searchsorted(dropped, self.start)
-        times = self.times[keep] if self.dated else NO_TIMES
-        return RatingMatrix(start, self.items[keep], times, self.n_items, self.values[keep])
 
     @cached_property
     def mean(self) -> float:

@@ -64,10 +64,10 @@ def rating_effects(stack: Stack, pair: Pairs) -> tuple[np.ndarray, np.ndarray]:
     if pair.users[0] == UNKNOWN:
         return np.zeros(0, int), np.zeros(0)
     ratings, unrated = stack.ratings, stack.unrated
-    left_out = _likely_movers(stack, ratings.rows_of(pair.users)[1], int(pair.items[0]))
+    rows = np.arange(ratings.start[pair.users[0]], ratings.start[pair.users[0] + 1])
+    left_out = _likely_movers(stack, rows, int(pair.items[0]))
     copies = np.repeat(pair.users, len(left_out) + 1)
-    start, rows = ratings.rows_of(copies)
-    variants = ratings.of_users(copies).select(rows != np.repeat(np.append(left_out, -1), np.diff(start)))
+    variants = ratings.of_users(copies).select((rows != np.append(left_out, -1)[:, None]).reshape(-1))
     asked = replace(pair.take(np.zeros(len(copies), int)), users=np.arange(len(copies), dtype=np.int32))
     predictions = stack.fold_in(variants, unrated.of_users(copies)).predict(asked)[0]
     return left_out, predictions[-1] - predictions[:-1]

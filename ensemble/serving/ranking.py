@@ -10,13 +10,13 @@ from blend.stack import Stack
 from members.data import Pairs
 from members.kernels.jit import Bytes, Floats, FloatsOut, IntMatrixOut, Ints, Longs, Matrix, MatrixOut, kernel
 from members.kernels.scalars import clip, exp, f32
-from members.kernels.threads import parallel_map, thread_budget
+from members.kernels.threads import parallel_map
 from members.picks import Picks
 
 Order = Literal["likely", "rating"]
 
 _SCORES_AT_ONCE = 2**19  # per thread: blocks that stay in cache, unless that leaves too few users for a fast product
-_FEWEST_USERS = 32
+_FEWEST_USERS, _FEWEST_PARTS, _PAIRS_AT_ONCE = 32, 16, 2**15
 _LIKED_ABOVE, _SHARPNESS = 0.25, 2.0  # in deviations of the ratings
 _NEVER = -np.inf
 
@@ -108,8 +108,9 @@ class Ranker:
         if not size:
             return np.zeros((len(users), 0), np.int32), np.zeros((len(users), 0), np.float32)
         block = max(_FEWEST_USERS, _SCORES_AT_ONCE // len(self.allowed))
-        parts = min(len(users), max(thread_budget() * (len(users) > block), 1 + len(users) * size // 2**15))
+        # A power of two shares out evenly. It follows the request alone, since BLAS's sums may follow the parts.
+        wanted = max(min(len(users) // block, _FEWEST_PARTS), 1 + len(users) * size // _PAIRS_AT_ONCE)
+        parts = min(len(users), 1 << (wanted - 1).bit_length())
         ranked = parallel_map(lambda part: self._rank_block(part, size, block), np.array_split(users, parts))
-        return np.concatenate([items for items, _ in ranked]), np.concatenate(
-            [predictions for _, predictions in ranked]
-        )
+        items, predictions = map(np.concatenate, zip(*ranked, strict=True))
+        return items, predictions

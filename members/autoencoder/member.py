@@ -9,7 +9,7 @@ from pydantic import Field
 
 from members.autoencoder.network import CHANNELS, SUMMARIES, adam_step, codes_of, gradients, inputs_of
 from members.contract import Cost, Shape, Training
-from members.data import Interactions, RatingMatrix
+from members.data import NO_TIMES, Interactions, RatingMatrix
 from members.epochs import EpochSettings, FixedTrainer, IterativeMember
 from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_cold_rows
 from members.kernels.jit import Matrix
@@ -36,7 +36,7 @@ def _batch_size(users: int) -> int:
 
 
 def _standardised(ratings: RatingMatrix, offset: float, scale: float) -> RatingMatrix:
-    return ratings.with_values((ratings.values - np.float32(offset)) / np.float32(scale))
+    return replace(ratings, times=NO_TIMES, values=(ratings.values - np.float32(offset)) / np.float32(scale))
 
 
 def _user_rows(state: State, ratings: RatingMatrix) -> Matrix:

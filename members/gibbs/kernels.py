@@ -31,7 +31,7 @@ class Move(NamedTuple):
 
 
 PLAIN, TO_MODE = Move(1.0, 1.0), Move(1.0, 0.0)
-SQUARES, SPREAD = 0, 1  # what `draw_rows` reports for each row
+SQUARES, SPREAD = 0, 1  # what `draw_rows` reports: a row's errors, and the variance that it adds to a score
 
 
 @inline
@@ -206,3 +206,28 @@ def draw_implicit(
             holder = np.uint32(own[n])
             at = np.int64(holder) * LANES
             store(residuals, at, fma(splat(-scale[holder]), step, load(residuals, at)))
+
+
+@lean_kernel
+def find_residuals(rows: Matrix, means: Matrix, column: int, residuals: MatrixOut) -> None:
+    """Rows less means, for one vector's worth of columns."""
+    for row in range(len(rows)):
+        at = row * rows.shape[1] + column
+        store(residuals, row * LANES, load(rows, at) - load(means, at))
+
+
+@lean_kernel
+def shift_residuals(covariates: Matrix, change: Matrix, residuals: MatrixOut) -> None:
+    """`residuals -= covariates @ change`, for the two covariates."""
+    for row in range(len(residuals)):
+        shift = fma(splat(covariates[row, 0]), load(change, 0), splat(covariates[row, 1]) * load(change, LANES))
+        store(residuals, row * LANES, load(residuals, row * LANES) - shift)
+
+
+@lean_kernel
+def restore_means(rows: Matrix, means: MatrixOut, column: int, residuals: MatrixOut) -> None:
+    """The inverse of `find_residuals`. It leaves the residuals squared."""
+    for row in range(len(rows)):
+        at, residual = row * rows.shape[1] + column, load(residuals, row * LANES)
+        store(means, at, load(rows, at) - residual)
+        store(residuals, row * LANES, residual * residual)

@@ -10,7 +10,7 @@ from members.data import NO_TIME, Interactions
 from members.epochs import FixedTrainer
 from members.factors import ITEM_BIAS, USER_BIAS
 from members.gibbs.contexts import Contexts, item_contexts, useful_bursts, user_contexts
-from members.gibbs.kernels import PLAIN, Move
+from members.gibbs.kernels import PLAIN, SPREAD, Move
 from members.gibbs.probit import draw_latents
 from members.gibbs.settings import GibbsSettings
 from members.gibbs.side import SampledSide, View, draw_precision
@@ -145,7 +145,7 @@ class Sampler(FixedTrainer[GibbsSettings]):
         sample = {name: self.arrays[name] for name in names}
         for name, side in self.sides.items():
             sample[f"{name}_noise"] = np.where(side.counts > 0, 1 / side.now["noise_weight"], 1)
-            sample[f"{name}_spread"] = side.spread()
+            sample[f"{name}_spread"] = side.report[SPREAD]
         sample["item_noise"] /= self.arrays["noise_precision"]
         return sample
 

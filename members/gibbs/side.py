@@ -7,7 +7,15 @@ import numpy as np
 from members.data import key_counts
 from members.factors import BIASES
 from members.gibbs.contexts import Contexts
-from members.gibbs.kernels import SPREAD, SQUARES, Move, draw_implicit, draw_rows
+from members.gibbs.kernels import (
+    SQUARES,
+    Move,
+    draw_implicit,
+    draw_rows,
+    find_residuals,
+    restore_means,
+    shift_residuals,
+)
 from members.kernels.jit import Floats, FloatsOut, Ints, Longs
 from members.kernels.threads import for_rows
 from members.kernels.vectors import LANES, aligned_zeros, padded
@@ -82,9 +90,8 @@ class SampledSide:
             "effects": np.zeros(len(view.contexts.buckets), np.float32),
             "effect_precision": np.full(len(view.contexts.slots), 100, np.float32),
         }
-        self.now["rows"][:, 1 - bias_at] = self.now["prior_mean"][:, 1 - bias_at] = self.now["trend"][
-            0, 1 - bias_at
-        ] = 1
+        for constant in (self.now["rows"], self.now["prior_mean"], self.now["trend"][:1]):
+            constant[:, 1 - bias_at] = 1
         self._residuals = aligned_zeros(width // LANES * size, LANES).reshape(-1, size, LANES)
 
     def draw_rows(
@@ -117,24 +124,20 @@ class SampledSide:
     def weighted_squares(self) -> float:
         return float(self.report[SQUARES].astype(np.float64) @ self.now["noise_weight"])
 
-    def spread(self) -> Floats:
-        """The variance that each row's uncertainty adds to a score."""
-        return self.report[SPREAD]
-
     def draw_prior_columns(self, block: int, rng: np.random.Generator, move: Move) -> np.ndarray:
         """Redraw the prior of one vector's worth of columns. Gives each row's squared distance from its mean."""
         now, columns = self.now, slice(block * LANES, (block + 1) * LANES)
         free, residuals = self.free[columns], self._residuals[block]
         precision = np.where(free, now["prior_precision"][columns], 1).astype(np.float32)
         weight = now["prior_weight"] * (self.counts > 0)
-        np.subtract(now["rows"][:, columns], now["prior_mean"][:, columns], out=residuals)
+        find_residuals(now["rows"], now["prior_mean"], columns.start, residuals)
 
         weighted = self.covariates.T * weight
         covariance = np.linalg.inv(weighted @ self.covariates + np.eye(2))
         noise = np.linalg.cholesky(covariance) @ rng.standard_normal((2, LANES)) / np.sqrt(precision)
         change = ((covariance @ (weighted @ residuals - now["trend"][:, columns]) + noise) * free).astype(np.float32)
         now["trend"][:, columns] += change
-        residuals -= self.covariates @ change
+        shift_residuals(self.covariates, change, residuals)
 
         if self.held:
             pulls, stream = now["pulls"][block], int(rng.integers(2**63))
@@ -153,9 +156,8 @@ class SampledSide:
             )
             squares = np.einsum("jk,jk->k", pulls, pulls)
             now["pull_precision"][columns] = draw_precision(rng, squares, np.count_nonzero(pulls[:, free.argmax()]))
-        np.subtract(now["rows"][:, columns], residuals, out=now["prior_mean"][:, columns])
+        restore_means(now["rows"], now["prior_mean"], columns.start, residuals)
 
-        np.square(residuals, out=residuals)
         precision = draw_precision(rng, weight @ residuals, self.n_rated).astype(np.float32)
         now["prior_precision"][columns] = np.where(free, precision, np.inf)
         return residuals @ (precision * free)

@@ -11,9 +11,20 @@ from numba.extending import intrinsic
 
 from members.contract import Cost, Shape
 from members.data import RatingMatrix
-from members.kernels.jit import CHECK_BOUNDS, Floats, FloatsOut, Ints, IntsOut, Longs, MatrixOut, inline, lean_kernel
-from members.kernels.threads import balanced_cuts, parallel_map, thread_budget
-from members.kernels.vectors import aligned_zeros
+from members.kernels.jit import (
+    CHECK_BOUNDS,
+    Floats,
+    FloatsOut,
+    Ints,
+    IntsOut,
+    LongMatrixOut,
+    Longs,
+    LongsOut,
+    MatrixOut,
+    inline,
+    kernel,
+)
+from members.kernels.threads import balanced_cuts, parallel_map
 from members.layout import State
 
 Measure = Literal["pearson", "support", "distance"]
@@ -21,6 +32,7 @@ _MEASURES: tuple[Measure, ...] = ("pearson", "support", "distance")
 _PEARSON, _SUPPORT, _DISTANCE = range(3)
 
 _COUNT, _OWN_SQUARES, _PRODUCTS, _OTHER_SQUARES = range(4)  # the sums kept for a pair of items
+_KEYS_AT_ONCE, _FEWEST_PARTS = 2**19, 64  # many parts, since some items take far longer than others
 _LEAST_DISTANCE = 0.1  # of the prior; keeps the similarity of identical items finite
 
 
@@ -60,9 +72,9 @@ def _tally(_: Any, sums: Any, row: Any, own: Any, other: Any) -> Any:
     return types.void(sums, types.int64, types.float32, types.float32), emit
 
 
-@lean_kernel
+@inline
 def _sum_pairs(
-    raters: Ints, own_values: Floats, start: Longs, items: Ints, values: Floats, sums: MatrixOut, met: IntsOut
+    raters: Ints, rows: Ints, start: Longs, items: Ints, values: Floats, sums: MatrixOut, met: IntsOut
 ) -> int:
     """Add up one item's pairs. List in `met` the items that share a rater with it, and give their number."""
     steps = count = 0
@@ -70,7 +82,7 @@ def _sum_pairs(
         steps += start[raters[n] + 1] - start[raters[n]]
     rare = steps < len(sums) // 2  # then noting items on the way is cheaper than looking through them all
     for n in range(len(raters)):
-        own = own_values[n]
+        own = values[rows[n]]
         for row in range(np.uint64(start[raters[n]]), np.uint64(start[raters[n] + 1])):  # unsigned: no test for < 0
             if rare:
                 met[count] = items[row]
@@ -95,7 +107,7 @@ def _similarity(sums: MatrixOut, other: int, measure: int, shrinkage: np.float32
     return np.float32(1) / max(distance, np.float32(_LEAST_DISTANCE)) - np.float32(1)
 
 
-@lean_kernel
+@inline
 def _score_pairs(
     item: int,
     met: Ints,
@@ -125,6 +137,62 @@ def _score_pairs(
     return found
 
 
+@inline
+def _keep_highest(keys: LongsOut, fewest: int, out: LongsOut) -> None:
+    """Copy at least the `fewest` highest of the distinct keys to `out`, which is zeros with room for twice as many."""
+    floor, count, ceiling = 0, len(keys), 2**63 - 1
+    while count >= len(out):
+        middle, above = floor + (ceiling - floor) // 2, 0
+        for n in range(len(keys)):
+            above += keys[n] > middle
+        floor, count, ceiling = (middle, above, ceiling) if above >= fewest else (floor, count, middle)
+    at = np.uint64(0)
+    for key in keys:
+        out[at] = key  # written regardless: a branch would be mispredicted
+        at += np.uint64(key > floor)
+    out[at] = 0
+
+
+@kernel
+def _find_similar(
+    first: int,
+    item_start: Longs,
+    raters: Ints,
+    rows: Ints,
+    start: Longs,
+    items: Ints,
+    values: Floats,
+    measure: int,
+    shrinkage: float,
+    counts: Longs,
+    prior_distance: float,
+    triangle: FloatsOut,
+    product_shrinkage: float,
+    sums: MatrixOut,
+    out: LongMatrixOut,
+) -> None:
+    """A row of `out` for each item from `first` on. A key has the similarity in its upper half and the item below."""
+    met, keys = np.empty(len(sums) + 1, np.int32), np.empty(len(sums) + 1, np.int64)
+    key_items, key_similarities = keys.view(np.int32), keys.view(np.float32)
+    for item in range(first, first + len(out)):
+        begin, end = item_start[item], item_start[item + 1]
+        count = _sum_pairs(raters[begin:end], rows[begin:end], start, items, values, sums, met)
+        found = _score_pairs(
+            item,
+            met[:count],
+            sums,
+            measure,
+            shrinkage,
+            counts,
+            prior_distance,
+            triangle,
+            product_shrinkage,
+            key_items,
+            key_similarities,
+        )
+        _keep_highest(keys[:found], out.shape[1] // 2, out[item - first])
+
+
 def mean_products(residuals: RatingMatrix) -> tuple[float, float]:
     """The mean square of a residual, and the mean product of two different residuals of one user."""
     counts = residuals.user_counts
@@ -152,25 +220,23 @@ def similar_items(
     ratings = residuals.start, residuals.items, residuals.values
     scoring = _MEASURES.index(measure), shrinkage, np.diff(item_start), max(2 * (square - product), 1e-12), *products
 
-    def rank(span: tuple[int, int]) -> list[np.ndarray]:
-        # A key has the similarity in its upper half. Positive floats sort as their bits do, and NumPy's sort is fast.
-        sums, met, keys = aligned_zeros(n_items, 4), np.empty(n_items + 1, np.int32), np.empty(n_items + 1, np.int64)
-        halves, lists = (keys.view(np.int32), keys.view(np.float32)), []
-        for item, (begin, end) in enumerate(pairwise(item_start[span[0] : span[1] + 1].tolist()), span[0]):
-            count = _sum_pairs(raters[begin:end], residuals.values[rows[begin:end]], *ratings, sums, met)
-            found = keys[: _score_pairs(item, met[:count], sums, *scoring, *halves)]
-            if len(found) > candidates:
-                found.partition(-candidates)
-            lists.append(np.sort(found[-candidates:])[::-1])
-        return lists
+    candidates = min(candidates, n_items)
 
-    spans = list(pairwise(balanced_cuts(item_start, 4 * thread_budget())))
-    lists = [keys for part in parallel_map(rank, spans) for keys in part]
-    joined = np.concatenate(lists)
+    def rank(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """The items' counts of keys, and the keys. Positive floats sort as their bits do, and NumPy's sort is fast."""
+        keys = np.zeros((span[1] - span[0], 2 * candidates), np.int64)
+        arguments: tuple = item_start, raters, rows, *ratings, *scoring, np.zeros((n_items, 4), np.float32), keys
+        _find_similar(span[0], *arguments)
+        keys.sort(axis=1)
+        best = keys[:, : -candidates - 1 : -1]
+        return np.count_nonzero(best, axis=1), best[best > 0]
+
+    cuts = {*balanced_cuts(item_start, _FEWEST_PARTS), *range(0, n_items, 1 + _KEYS_AT_ONCE // candidates)}
+    counts, keys = map(np.concatenate, zip(*parallel_map(rank, list(pairwise(sorted(cuts)))), strict=True))
     return {
-        "similar_start": np.cumsum([0, *map(len, lists)], dtype=np.int64),
-        "similar_items": joined.view(np.int32)[::2].copy(),
-        "similarities": joined.view(np.float32)[1::2].copy(),
+        "similar_start": np.concatenate([[0], np.cumsum(counts)]),
+        "similar_items": keys.view(np.int32)[::2].copy(),
+        "similarities": keys.view(np.float32)[1::2].copy(),
     }
 
 

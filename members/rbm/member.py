@@ -96,10 +96,10 @@ class RbmTrainer(Trainer[RbmSettings]):
         super().__init__(settings, training)
         ratings, width = training.ratings, padded(settings.factors)
         levels = find_levels(ratings.values, settings.levels)[1]
-        self.codes = nearest_levels(ratings.values, levels)
+        codes = nearest_levels(ratings.values, levels)
         counts = np.zeros((ratings.n_items + 1, len(levels)))
         for level in range(len(levels)):
-            counts[:-1, level] = ratings.item_sums((self.codes == level).astype(np.float32))
+            counts[:-1, level] = ratings.item_sums((codes == level).astype(np.float32))
         shares = (counts.sum(axis=0) + 1) / (len(ratings) + len(levels))
         basis, base_rates = level_basis(levels, shares), aligned_zeros(ratings.n_items + 1, LANES)
         counts += _PRIOR_RATINGS * shares
@@ -129,16 +129,12 @@ class RbmTrainer(Trainer[RbmSettings]):
 
     def learn_batch(self, users: np.ndarray, pace: float, stream: int) -> float:
         """One step of contrastive divergence. Gives the sum of the reconstruction's squared errors."""
-        settings, ratings, levels, basis = (
-            self.settings,
-            self.training.ratings,
-            self.fixed["levels"],
-            self.fixed["basis"],
-        )
+        settings, levels, basis = self.settings, self.fixed["levels"], self.fixed["basis"]
         weights, biases = _flat(self.arrays["weights"]), self.arrays["level_biases"]
         centres, leanings = self.fixed["centres"], self.fixed["leanings"][users]
-        start, rows = ratings.rows_of(users)
-        items, codes, model_codes = ratings.items[rows], self.codes[rows], np.empty(len(rows), np.uint8)
+        batch = self.training.ratings.of_users(users)
+        start, items = batch.start, batch.items
+        codes, model_codes = nearest_levels(batch.values, levels), np.empty(len(batch), np.uint8)
         hidden = _fixed_inputs(self.arrays, users.astype(np.int32), self.present)
         model_hidden, odds = hidden.copy(), aligned_zeros(len(users), LANES)
         for_rows(infer_hidden, start, start, items, codes, weights, basis, centres, hidden)
@@ -151,7 +147,7 @@ class RbmTrainer(Trainer[RbmSettings]):
         rule = basis, centres, shares, self.item_paces * f32(rate), settings.penalty, bias_rate
         learn(start, items, codes, model_codes, hidden, model_hidden, *rule, weights, biases)
         self.arrays["hidden_biases"] += f32(bias_rate) * (hidden - model_hidden).sum(axis=0)
-        return float(np.square(levels[codes] - levels[model_codes]).sum())
+        return float(np.square(levels.take(codes) - levels.take(model_codes)).sum())
 
     def state(self) -> State:
         state = self.arrays | self.fixed

@@ -36,7 +36,7 @@ def test_a_step_is_contrastive_divergence(monkeypatch):
     monkeypatch.setattr(rbm, "reconstruct", lambda *args: (reconstruct(*args), sampled.append(args[-1])))
     before = {name: array.copy() for name, array in (trainer.arrays | trainer.fixed).items()}
     trainer.learn_batch(np.array([0]), 1.0, stream=7)
-    items, seen = RATINGS.items[: RATINGS.start[1]], trainer.codes[: RATINGS.start[1]]
+    items, seen = RATINGS.items[: RATINGS.start[1]], RATINGS.values[: RATINGS.start[1]].astype(int) - 1
     assert (seen != sampled[0]).any()
     data, model = (
         (before["basis"][:, codes].T - before["centres"][items])[:, :, None] * hidden_of(before, 0, codes, True)
