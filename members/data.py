@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -32,6 +31,8 @@ NO_TIMES: Times = np.zeros(0, np.uint32)  # what kernels get for undated data: t
 
 Side = Literal["user", "item"]
 
+_SHORT_GROUP = 32  # rows that an insertion sort takes less time over than a call to NumPy
+
 
 @kernel
 def _sort_by_key(keys: Ints, start: LongsOut, order: IntsOut) -> None:
@@ -51,18 +52,26 @@ def group_rows(keys: Ints, groups: int) -> tuple[Longs, IntsOut]:
     return start[:-1], order
 
 
-@kernel
+@lean_kernel
 def _stamp_rows(first: int, last: int, start: Longs, order: Ints, times: Times, stamps: LongsOut) -> None:
-    for n in range(start[first], start[last]):
-        stamps[n - start[first]] = (np.int64(times[order[n]]) << 31) | order[n]
+    """A stamp is a time and then a row. Those of a short group are sorted as they come."""
+    for group in range(first, last):
+        own = stamps[start[group] - start[first] : start[group + 1] - start[first]]
+        for n in range(len(own)):
+            row = order[start[group] + n]
+            stamp, place = (np.int64(times[row]) << 31) | row, n
+            while len(own) <= _SHORT_GROUP and place and own[place - 1] > stamp:
+                own[place], place = own[place - 1], place - 1
+            own[place] = stamp
 
 
 def _sort_by_time(first: int, last: int, start: Longs, order: IntsOut, times: Times) -> None:
     """Sort each group's rows by time, ties in their present order. NumPy's vectorised sort beats numba's tenfold."""
     stamps = np.empty(start[last] - start[first], np.int64)
     _stamp_rows(first, last, start, order, times, stamps)
-    offsets = (start[first : last + 1] - start[first]).tolist()
-    for begin, end in pairwise(offsets):
+    offsets = start[first : last + 1] - start[first]
+    long = np.flatnonzero(np.diff(offsets) > _SHORT_GROUP)
+    for begin, end in zip(offsets[long].tolist(), offsets[long + 1].tolist(), strict=True):
         stamps[begin:end].sort()
     np.bitwise_and(stamps, 2**31 - 1, out=order[start[first] : start[last]], casting="unsafe")
 

@@ -8,7 +8,7 @@ from members.contract import Member, S
 from members.data import Pairs
 from members.kernels.jit import Floats, FloatsOut, Ints, Matrix, MatrixOut, lean_kernel
 from members.kernels.threads import for_rows
-from members.kernels.vectors import LANES, dot
+from members.kernels.vectors import LANES, dot, prefetch_rows
 from members.layout import Array, Layout
 
 # Biases are coordinates, as in section 3.2 of Takács et al.: each faces a constant 1 in the other side's row.
@@ -22,6 +22,7 @@ def _dot_pairs(first: int, last: int, users: Ints, items: Ints, left: Matrix, ri
     for n in range(first, last):
         user = users[n] if users[n] >= 0 else len(left) - 1
         item = items[n] if items[n] >= 0 else len(right) - 1
+        prefetch_rows(right, items[min(n + 3, last - 1)])
         out[n] = dot(left, user * width, right, item * width, width)
 
 

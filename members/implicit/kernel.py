@@ -12,7 +12,7 @@ import numpy as np
 from members.factors import ITEM_BIAS
 from members.kernels.jit import Floats, Ints, Longs, Matrix, MatrixOut, inline, lean_kernel
 from members.kernels.sums import add_rows
-from members.kernels.vectors import LANES, Vector, fma, load, prefetch, splat, store, total
+from members.kernels.vectors import LANES, Vector, fma, load, prefetch, prefetch_rows, splat, store, total
 
 # The rows of `rates` and of `kept` (1 - rate * penalty), which hold a value per coordinate.
 USER, ITEM, IMPLICIT, DRIFT, DAY, EFFECT = ROLES = range(6)
@@ -22,7 +22,7 @@ PERIOD, FREQUENCY = 0, 1  # the coordinates of EFFECT
 SUM, SUM_BEFORE, LATENT, UNIT = WORK_ROWS = range(4)
 
 _GOLDEN = 0.6180339887
-_LOOKAHEAD = 4
+_LOOKAHEAD, _FIRST_FETCHED = 4, 16
 
 
 @inline
@@ -95,6 +95,10 @@ def descent_kernel(timed: bool) -> Callable[..., float]:
                 continue
             unrated = unrated_start[user], unrated_start[user + 1]
             norm = splat(1 / np.sqrt(count + unrated[1] - unrated[0]))
+            for n in range(begin, begin + min(count, _FIRST_FETCHED)):  # a short history gives no time to look ahead
+                prefetch_rows(item_rows, items[n])
+                if timed:
+                    prefetch_rows(item_effects, items[n])
             for k in range(0, width, LANES):
                 store(work, k, zero)
             add_rows(implicit_rows, items, begin, begin + count, work, SUM)
@@ -110,12 +114,8 @@ def descent_kernel(timed: bool) -> Callable[..., float]:
             for _ in range(count):
                 row = np.uint64(begin + place)
                 item, q_later = np.uint32(items[row]), items[np.uint64(begin + ahead)] * width
-                q_at, day_at, place, ahead = (
-                    item * width,
-                    0,
-                    _advance(place, stride, count),
-                    _advance(ahead, stride, count),
-                )
+                q_at, day_at = item * width, 0
+                place, ahead = _advance(place, stride, count), _advance(ahead, stride, count)
                 deviation, effect, period, frequency = zero, zero, np.uint32(0), np.uint32(0)
                 if timed:
                     day = np.uint32(row_days[row])

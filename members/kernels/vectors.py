@@ -237,6 +237,12 @@ lower_builtin(operator.neg, _vector)(lambda context, builder, _, args: builder.f
 
 
 @inline
+def prefetch_rows(matrix: Matrix, first: int, count: int = 1) -> None:
+    for k in range(0, count * matrix.shape[1], LANES):
+        prefetch(matrix, first * matrix.shape[1] + k)
+
+
+@inline
 def dot(left: Matrix, left_at: int, right: Matrix, right_at: int, width: int) -> np.float32:
     """The scalar product of two runs of `width` floats, a whole number of vectors."""
     even = odd = splat(0)

@@ -4,10 +4,11 @@ import numpy as np
 
 from members.kernels.jit import Bytes, BytesOut, Floats, FloatsOut, Ints, Longs, Matrix, MatrixOut, inline, lean_kernel
 from members.kernels.scalars import exp, f32, random_uniform
-from members.kernels.vectors import LANES, dot, fma, load, splat, store
+from members.kernels.vectors import LANES, dot, fma, load, prefetch_rows, splat, store
 
 # An item has three rows of weights. The rows of `basis` turn them into its weights for each level.
 PRESENCE, SLOPE, BEND = range(TERMS := 3)
+_AHEAD = 3  # ratings whose rows are being fetched
 _CENTRE = f32(0.5)  # taken off the hidden units, or every step on the weights would also jolt the biases
 
 
@@ -18,6 +19,7 @@ def _add_ratings(
     width = weights.shape[1]
     for n in range(len(items)):
         item, code, w_at = items[n], codes[n], items[n] * TERMS * width
+        prefetch_rows(weights, items[min(n + _AHEAD, len(items) - 1)] * TERMS, TERMS)
         slope, bend = splat(basis[SLOPE, code] - centres[item, SLOPE]), splat(basis[BEND, code] - centres[item, BEND])
         for k in range(0, width, LANES):
             running = fma(slope, load(weights, w_at + SLOPE * width + k), load(inputs, at + k))
@@ -119,22 +121,24 @@ def learn(
     basis: Matrix,
     centres: Matrix,
     shares: Floats,
-    rates: Floats,
+    paces: Floats,
+    learning_rate: float,
     penalty: float,
     bias_rate: float,
     weights: MatrixOut,
     biases: MatrixOut,
 ) -> None:
-    """`rates` has one for each item, and `shares` a multiplier of it for each term."""
+    """The learning rate is multiplied by the item's pace and by the term's share."""
     width = weights.shape[1]
     for slot in range(len(start) - 1):
         for row in range(start[slot], start[slot + 1]):
             item, seen, sampled = items[row], codes[row], model_codes[row]
             biases[item, seen] += f32(bias_rate)
             biases[item, sampled] -= f32(bias_rate)
-            kept = splat(1 - rates[item] * f32(penalty))
+            item_rate = paces[item] * f32(learning_rate)
+            kept = splat(1 - item_rate * f32(penalty))
             for term in range(TERMS):
-                rate, centre = rates[item] * shares[term], centres[item, term]
+                rate, centre = item_rate * shares[term], centres[item, term]
                 up, down = splat(rate * (basis[term, seen] - centre)), splat(rate * (centre - basis[term, sampled]))
                 for k in range(0, width, LANES):
                     at, h_at = (item * TERMS + term) * width + k, slot * width + k
@@ -160,10 +164,11 @@ def expect_ratings(
     for n in range(first, last):
         user = users[n] if users[n] >= 0 else len(hidden) - 1
         item = items[n] if items[n] >= 0 else len(biases) - 1
-        everything, weighted = (
-            _level_odds(hidden, leanings, user, item, weights, biases, basis, odds, 0),
-            f32(0),
-        )
+        later = min(n + _AHEAD, last - 1)
+        prefetch_rows(weights, items[later] * TERMS + SLOPE, TERMS - SLOPE)
+        prefetch_rows(biases, items[later])
+        prefetch_rows(hidden, users[later])
+        everything, weighted = _level_odds(hidden, leanings, user, item, weights, biases, basis, odds, 0), f32(0)
         for level in range(len(levels)):
             weighted += odds[0, level] * levels[level]
         out[n] = weighted / everything

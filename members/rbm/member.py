@@ -144,7 +144,7 @@ class RbmTrainer(Trainer[RbmSettings]):
 
         rate, bias_rate = pace * settings.learning_rate, pace * settings.bias_learning_rate
         shares = np.array([settings.presence_share * self.conditional, 1, settings.bend_share], np.float32)
-        rule = basis, centres, shares, self.item_paces * f32(rate), settings.penalty, bias_rate
+        rule = basis, centres, shares, self.item_paces, rate, settings.penalty, bias_rate
         learn(start, items, codes, model_codes, hidden, model_hidden, *rule, weights, biases)
         self.arrays["hidden_biases"] += f32(bias_rate) * (hidden - model_hidden).sum(axis=0)
         return float(np.square(levels.take(codes) - levels.take(model_codes)).sum())

@@ -1,6 +1,7 @@
 """How near the kernels come to the hardware's limits, and how costs grow."""
 
 import cProfile
+import functools
 import pstats
 
 import numpy as np
@@ -30,31 +31,33 @@ def only_arithmetic(rounds: int, table: MatrixOut) -> float:
 
 
 @lean_kernel
-def only_memory(count: int, users: Ints, items: Ints, user_rows: MatrixOut, item_rows: MatrixOut) -> None:
+def only_memory(count: int, ahead: int, users: Ints, items: Ints, user_rows: MatrixOut, item_rows: MatrixOut) -> None:
     """Reads and writes the rows that an epoch does, in its order."""
     width = user_rows.shape[1]
     for n in range(count):
-        p, q, later = users[n] * width, items[n] * width, items[n + 4] * width
+        p, q, later = users[n] * width, items[n] * width, items[n + ahead] * width
         for k in range(0, width, LANES):
             prefetch(item_rows, later + k)
             store(user_rows, p + k, load(user_rows, p + k) + splat(1))
             store(item_rows, q + k, load(item_rows, q + k) + splat(1))
 
 
+def memory_seconds(ratings, width):
+    """With the distance of prefetching that suits it best."""
+    matrix = RatingMatrix.of(ratings.pairs, ratings.values, len(ratings.user_ids), len(ratings.item_ids))
+    order = make_schedule(matrix, 0, True, 1, width, 0)
+    arrays = order.users, order.items, *(aligned_zeros(count, width) for count in (matrix.n_users, matrix.n_items))
+    return min(seconds(functools.partial(only_memory, len(matrix), ahead, *arrays), 3) for ahead in (2, 4, 8, 16))
+
+
 @pytest.mark.parametrize("factors", [40, 256, 800])
 def test_an_epochs_share_of_the_peaks(target, movielens, factors):
     ratings, width = movielens.ratings, padded(factors + 2)
-    matrix = RatingMatrix.of(ratings.pairs, ratings.values, len(ratings.user_ids), len(ratings.item_ids))
-    schedule, rows = (
-        make_schedule(matrix, 0, True, 1, width, 0),
-        [aligned_zeros(n, width) for n in (matrix.n_users, matrix.n_items)],
-    )
-    memory = seconds(lambda: only_memory(len(matrix), schedule.users, schedule.items, *rows), 7)
     per_operation = seconds(lambda: only_arithmetic(10**6, aligned_zeros(1, 32)), 7) / 10**7
     epoch = harness.our_epoch("brismf", ratings, factors=factors)
-    arithmetic = 5 * width / LANES * len(matrix) * per_operation  # one for the scalar product, two for each update
+    arithmetic = 5 * width / LANES * len(ratings) * per_operation  # one for the scalar product, two for each update
     target(f"Share of the arithmetic peak, K={factors}", arithmetic / epoch, peak_gflops=2e-9 * LANES / per_operation)
-    target(f"Share of the memory peak, K={factors}", memory / epoch)
+    target(f"Share of the memory peak, K={factors}", memory_seconds(ratings, width) / epoch)
 
 
 @pytest.mark.parametrize("split", [{"qualifying": 0.1}, {"kind": "latest", "qualifying": 5}], ids=["random", "latest"])
@@ -68,6 +71,14 @@ def test_what_two_blocks_cost(target, movielens, tmp_path, split):
         at_most=one + 0.002,
         one=one,
     )
+
+
+def test_what_ten_times_the_rows_cost_the_memory(target, timed):
+    """Wide data has ten times the users and items too, whose rows then lie in a slower cache or in none."""
+    small, large = (harness.Case("wide", size if timed else 3000, None).ratings for size in (100_000, 1_000_000))
+    for factors in (40, 1000):
+        growth = memory_seconds(large, padded(factors + 2)) / memory_seconds(small, padded(factors + 2))
+        target(f"Ten times the wide ratings: growth in only reading and writing the rows, K={factors}", growth)
 
 
 def test_ten_times_the_ratings(target):
