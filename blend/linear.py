@@ -40,7 +40,8 @@ def basis_knots(basis: Basis, features: Matrix, bins: int) -> np.ndarray:
     if basis == "binned":
         return np.unique(np.quantile(features[:, _SUPPORTS].min(axis=1), np.arange(1, bins) / bins)).astype(np.float64)
     meta = features[:, META_FEATURES if basis == "features" else []].astype(np.float64)
-    return np.concatenate([meta.mean(axis=0), np.where(meta.std(axis=0) > 1e-5, meta.std(axis=0), np.inf)])
+    deviations = meta.std(axis=0)
+    return np.concatenate([meta.mean(axis=0), np.where(deviations > 1e-5, deviations, np.inf)])
 
 
 def basis_values(basis: Basis, knots: np.ndarray, features: Matrix) -> Matrix:

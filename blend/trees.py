@@ -54,14 +54,14 @@ def forest_predictions(forest: State, table: Matrix) -> FloatsOut:
     return out
 
 
-def as_forest(boosters: list[Any]) -> State:
-    """The mean of LightGBM models that have numerical splits and no missing values."""
-    roots, depths, nodes = [], [], list[tuple[int, int, int, float]]()
+def as_forest(booster: Any) -> State:
+    """A LightGBM model that has numerical splits and no missing values."""
+    nodes: list[tuple[int, int, int, float]] = []
 
     def add(node: dict[str, Any]) -> tuple[int, int]:
         """The node's number, and the depth below it."""
         if "leaf_value" in node:
-            nodes.append((0, len(nodes), len(nodes), node["leaf_value"] / len(boosters)))
+            nodes.append((0, len(nodes), len(nodes), node["leaf_value"]))
             return len(nodes) - 1, 0
         (left, left_depth), (right, right_depth) = add(node["left_child"]), add(node["right_child"])
         threshold = np.float32(node["threshold"])  # rounded down, so that every float32 goes the way it did
@@ -69,17 +69,25 @@ def as_forest(boosters: list[Any]) -> State:
         nodes.append((node["split_feature"], left, right, float(threshold)))
         return len(nodes) - 1, 1 + max(left_depth, right_depth)
 
-    for booster in boosters:
-        for tree in booster.dump_model()["tree_info"]:
-            root, depth = add(tree["tree_structure"])
-            roots.append(root)
-            depths.append(depth)
+    roots, depths = zip(*(add(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]), strict=True)
     table = np.array(nodes).reshape(-1, 4)
     arrays = roots, depths, table[:, 0], table[:, 1:3], table[:, 3]
     return {
         name: np.ascontiguousarray(array, kept.dtype)
         for (name, kept), array in zip(FOREST_LAYOUT.items(), arrays, strict=True)
     }
+
+
+def mean_forest(forests: list[State]) -> State:
+    parts, nodes = [], 0
+    for forest in forests:
+        is_leaf = forest["children"][:, 0] == forest["children"][:, 1]
+        numbers = np.where(is_leaf, forest["numbers"] / len(forests), forest["numbers"])
+        parts.append(
+            forest | {"roots": forest["roots"] + nodes, "children": forest["children"] + nodes, "numbers": numbers}
+        )
+        nodes += len(numbers)
+    return {name: np.concatenate([part[name] for part in parts]) for name in FOREST_LAYOUT}
 
 
 def fit_forest(table: Matrix, errors: Floats, rounds: int, learning_rate: float, seed: int) -> tuple[State, FloatsOut]:
@@ -105,11 +113,11 @@ def fit_forest(table: Matrix, errors: Floats, rounds: int, learning_rate: float,
     }
     everything = lightgbm.Dataset(table, errors, params=parameters).construct()
     shares = np.random.default_rng(seed).permutation(len(table)) % (12 * _FORESTS)
-    boosters, held_out = [], np.empty(len(table), np.float32)
+    forests, held_out = [], np.empty(len(table), np.float32)
     for number in range(_FORESTS):
         left_out, stopping = shares % _FORESTS == number, shares < _FORESTS
         parts = [everything.subset(np.flatnonzero(~left_out & rows).tolist()) for rows in (~stopping, stopping)]
         stop = lightgbm.early_stopping(max(20, rounds // 10), verbose=False)
-        boosters.append(lightgbm.train(parameters, parts[0], rounds, valid_sets=parts[1:], callbacks=[stop]))
-        held_out[left_out] = forest_predictions(as_forest(boosters[-1:]), table[left_out])
-    return as_forest(boosters), held_out
+        forests.append(as_forest(lightgbm.train(parameters, parts[0], rounds, valid_sets=parts[1:], callbacks=[stop])))
+        held_out[left_out] = forest_predictions(forests[-1], table[left_out])
+    return mean_forest(forests), held_out

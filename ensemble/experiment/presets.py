@@ -69,6 +69,7 @@ def _best(facts: Facts) -> Keys:
             "likelihood": "gaussian",
             "time_effects": False,
             "epochs": sweeps // 2,
+            "averages": 2,
             "corrections": near,
         },
         "brismf": {

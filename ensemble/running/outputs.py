@@ -53,8 +53,8 @@ def _write_predictions(
     pq.write_table(pa.table(table | dict(columns)), file, **packing)
 
 
-def write_outputs(folder: RunFolder, board: Leaderboard, run: dict[str, Any]) -> dict[str, Any]:
-    """Gives the content of results.json, of which `run` is a part."""
+def write_outputs(folder: RunFolder, board: Leaderboard) -> dict[str, Any]:
+    """Gives the content of results.json, but for its cores and time."""
     prepared, experiment = board.prepared, board.experiment
     rows = []
     columns: dict[str, dict[str, np.ndarray]] = {part: {} for part in prepared.queries}
@@ -111,5 +111,4 @@ def write_outputs(folder: RunFolder, board: Leaderboard, run: dict[str, Any]) ->
         "leaderboard": sorted(rows, key=lambda row: row["probe_rmse"]),
         "targets": check_targets(experiment.targets, rows),
         "failures": [{"name": name, "reason": reason} for name, reason in board.designs.failures.items()],
-        **run,
     }

@@ -68,20 +68,26 @@ def columns_from_files(experiment: Experiment, prepared: Prepared) -> dict[str, 
 
 
 def _run_once(
-    experiment: Experiment, load: Loader, folder: RunFolder, resources: Resources, progress: Progress, last: bool
+    experiment: Experiment,
+    load: Loader,
+    folder: RunFolder,
+    resources: Resources,
+    progress: Progress,
+    keep_fits: bool,
+    last: bool,
 ) -> dict:
     began = time.perf_counter()
     try:
         experiment, prepared = prepare_run(experiment, load, folder, progress)
         plan, from_files = make_plan(experiment), columns_from_files(experiment, prepared)
-        jobs = make_jobs(plan.members, prepared.stages, folder.claim(names.CACHE))
+        kept = prepared.stages if keep_fits else [prepared.served_stage]
+        jobs = make_jobs(plan.members, prepared.stages, folder.claim(names.CACHE), kept)
         run_jobs([job for stage in jobs.values() for job in stage.values()], resources, progress)
         if last:
             resources.release()  # blending can use the memory
         board = Leaderboard(experiment, plan, Designs(prepared, jobs, from_files))
-        results = write_outputs(folder, board, {"cores": resources.cores}) | {
-            "wall_seconds": time.perf_counter() - began
-        }
+        results = write_outputs(folder, board)
+        results |= {"cores": resources.cores, "wall_seconds": time.perf_counter() - began}
         write_json(folder.claim(names.RESULTS), results)
         return results
     finally:
@@ -103,7 +109,7 @@ def run_experiment(
     runs = single_runs(experiment)
     with using_threads(resources.cores), opened(out, [*_OUTPUTS, names.MODEL, names.CACHE, *runs]) as folder:
         if not runs:
-            results = _run_once(experiment, load, folder, resources, progress, last=not more_to_come)
+            results = _run_once(experiment, load, folder, resources, progress, keep_fits, last=not more_to_come)
         else:
             finished: dict[str, dict] = {}
             for name, single in runs.items():

@@ -101,13 +101,8 @@ class _Search:
     def _jobs(self, trial: PlannedMember) -> dict[str, Job]:
         wanted = self.plan.with_needs(self.blend.owners.values() if self.blend else [trial.name])
         trial = trial if self.blend else replace(trial, corrections={})
-        jobs = make_jobs(
-            {name: trial if name == trial.name else self.members[name] for name in wanted}, [self.stage], self.cache
-        )
-        needed = {need for member in self.members.values() for need in member.needs}
-        for name, job in jobs[self.stage.name].items():
-            job.keeps_state = name in needed
-        return jobs[self.stage.name]
+        jobs = make_jobs(self.members | {trial.name: trial}, [self.stage], self.cache, kept=[])[self.stage.name]
+        return {name: jobs[name] for name in wanted}
 
     def _errors(self, trials: list[PlannedMember]) -> list[float]:
         """A trial that diverges scores infinity."""

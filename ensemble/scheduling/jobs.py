@@ -106,12 +106,14 @@ class Job:
 
 
 def make_jobs(
-    planned: Mapping[str, PlannedMember], stages: Sequence[StoredStage], cache: Path
+    planned: Mapping[str, PlannedMember], stages: Sequence[StoredStage], cache: Path, kept: Sequence[StoredStage]
 ) -> dict[str, dict[str, Job]]:
-    """By stage and member, each after those that it waits for."""
+    """By stage and member, each after those that it waits for. Outside the `kept` stages, most keep only columns."""
+    needed = {need for member in planned.values() for need in member.needs}
     jobs: dict[str, dict[str, Job]] = {}
     for stage in stages:
         first, own = jobs.get(stages[0].name, {}), jobs.setdefault(stage.name, {})
         for name, member in planned.items():
-            own[name] = Job(member, stage, cache, [own[need] for need in member.needs], first.get(name))
+            needs = [own[need] for need in member.needs]
+            own[name] = Job(member, stage, cache, needs, first.get(name), stage in kept or name in needed)
     return jobs

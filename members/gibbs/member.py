@@ -138,8 +138,8 @@ class GibbsFactorization(IterativeMember[GibbsSettings]):
     def _balanced_item_rows(self) -> Matrix:
         """How a factor's scale is split between the sides is arbitrary, so split it evenly."""
         rows = self.state["item_rows"][:-1]
-        user_variance = self.state["user_prior_variance"]
-        return aligned_copy(rows * (user_variance / (rows.var(axis=0) + 1e-12)) ** 0.25 * (rows.var(axis=0) > 1e-9))
+        variance = rows.var(axis=0)
+        return aligned_copy(rows * (self.state["user_prior_variance"] / (variance + 1e-12)) ** 0.25 * (variance > 1e-9))
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         view, pairs = fold_in.user_view(self.state, ratings), ratings.pairs()

@@ -158,7 +158,9 @@ class Sampler(FixedTrainer[GibbsSettings]):
             return
         for name, array in self._sample().items():
             sums = arrays[f"sum.{name}"][0 if name in self.averaged else run]
-            sums[...] = array if restart else sums + array
+            if restart:
+                sums[...] = 0
+            sums += array
         arrays["samples"][run] = 1 if restart else arrays["samples"][run] + 1
 
     def state(self) -> State:

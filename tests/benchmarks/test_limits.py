@@ -101,12 +101,18 @@ def test_ten_times_the_ratings(target):
 
 @pytest.mark.slow
 def test_where_best_spends_its_time(target, movielens):
-    """On one thread, so that time is CPU time. BLAS is not seen by the profiler, so the share is a lower bound."""
+    """On one thread, so that time is CPU time. The profiler does not see BLAS, so the share is a lower bound."""
+    ensemble.fit(movielens.ratings.take(slice(50_000)), "best", workers=1)  # compiles
     profile = cProfile.Profile()
     profile.runcall(ensemble.fit, movielens.ratings, "best", workers=1)
     statistics = pstats.Stats(profile)
     compiled = sum(
-        whole if (file.endswith("jit.py") and name == "call") else own if "lightgbm" in file else 0
-        for (file, _, name), (_, _, own, whole, _) in statistics.stats.items()
+        own
+        for (file, _, name), (_, _, own, _, callers) in statistics.stats.items()
+        if "lightgbm" in file
+        or (
+            name != "_compile"
+            and any(path.endswith("kernels/jit.py") and caller == "call" for path, _, caller in callers)
+        )
     )
     target("best: share of the CPU time in kernels and the tree library", compiled / statistics.total_tt, at_least=0.85)

@@ -93,7 +93,7 @@ def test_two_workers_against_one(target, tmp_path, monkeypatch, data):
     """Table 7's members, with enough probes or ratings that one worker takes over a minute."""
     monkeypatch.setenv("ENSEMBLE_DATA", str(SHARED_DATA))
     content = read_yaml(shipped_folder() / "movielens-1m.yaml")
-    content["split"]["probes"] = 7
+    content["split"]["probes"] = 10
     if data != "MovieLens 1M":
         content = {
             "data": {"synthetic": {"ratings": 20_000_000}},

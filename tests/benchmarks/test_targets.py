@@ -74,7 +74,7 @@ def test_an_epoch_on_two_threads(target, movielens, name):
     target(f"Two threads over one: {name}", one / two, at_least=1.7)
 
 
-def test_the_rest_on_two_threads(target, movielens):
+def test_the_rest_on_two_threads(target, timed, movielens):
     model = movielens.run.model
     actions = {
         "item-knn": lambda: movielens.predict(ensemble.train("item-knn", movielens.ratings, workers=thread_budget())),
@@ -85,11 +85,11 @@ def test_the_rest_on_two_threads(target, movielens):
         "top-10": model.recommend,
     }
     for name, action in actions.items():
-        times = []
-        for threads in (1, 2):
+        best = {1: np.inf, 2: np.inf}
+        for threads in [*best] * (8 if timed else 1):  # in turns, so that the machine's drift falls on both alike
             with using_threads(threads):
-                times.append(seconds(action, 4))
-        target(f"Two threads over one: {name}", times[0] / times[1], at_least=1.7)
+                best[threads] = min(best[threads], seconds(action))
+        target(f"Two threads over one: {name}", best[1] / best[2], at_least=1.7)
 
 
 def fit_and_predict(case, preset, folder):

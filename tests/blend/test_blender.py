@@ -116,7 +116,7 @@ def test_a_forest_of_arrays_predicts_as_lightgbm_does():
     table = np.round(design.table(["a", "b"]), 1)
     booster = lightgbm.train({"verbose": -1, "use_missing": False}, lightgbm.Dataset(table, values), 20)
     np.testing.assert_allclose(
-        trees.forest_predictions(trees.as_forest([booster]), table), booster.predict(table), atol=1e-5
+        trees.forest_predictions(trees.as_forest(booster), table), booster.predict(table), atol=1e-5
     )
 
 
@@ -145,3 +145,12 @@ def test_tiny_and_flat_probes_give_finite_predictions(method, rows, spread, leve
     blend = with_intervals(fitted, design, values)
     assert np.isfinite(fitted.held_out).all()
     assert np.isfinite(interval(blend.state, blend.predict(design), design.features, 0.9)).all()
+
+
+def test_forests_join_into_their_mean():
+    design, values = synthetic()
+    table, parameters = design.table(["a", "b"]), {"verbose": -1, "use_missing": False}
+    boosters = [lightgbm.train(parameters, lightgbm.Dataset(table, values * rounds), rounds) for rounds in (3, 5)]
+    joined = trees.mean_forest(list(map(trees.as_forest, boosters)))
+    expected = np.mean([booster.predict(table) for booster in boosters], axis=0)
+    np.testing.assert_allclose(trees.forest_predictions(joined, table), expected, atol=1e-4)

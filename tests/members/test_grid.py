@@ -8,8 +8,9 @@ from members.sgd.member import SgdTrainer
 from support import planted_training
 
 
-def test_it_follows_the_gradient_of_section_3_7():
-    side, rho, rate, penalty = 6, 0.05, 0.03, 0.02
+@pytest.mark.parametrize("side", [6, 12], ids=["narrow", "wide"])
+def test_it_follows_the_gradient_of_section_3_7(side):
+    rho, rate, penalty = 0.05, 0.03, 0.02
     ranges = {"user_init": (-0.2, 0.2), "item_init": (-0.2, 0.2)}
     settings = GridSettings(side=side, smoothing=rho, learning_rate=rate, penalty=penalty, biases=False, **ranges)
     trainer = SgdTrainer(settings, planted_training(40, 25))
