@@ -5,15 +5,13 @@ import logging
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ensemble.data import marker
+from ensemble.data.opening import open_ratings
 from ensemble.data.ratings import Ratings
-from ensemble.data.reading import inspect_ratings
 from ensemble.errors import InputError
-from ensemble.validation import checking, read_options
+from ensemble.validation import checking
 
 if TYPE_CHECKING:
     from ensemble.experiment.schema import Experiment
@@ -29,24 +27,12 @@ ExperimentSource = str | Path | Mapping[str, Any]
 _log = logging.getLogger("ensemble")
 
 
-def inspect_source(source: Any, options: Mapping[str, Any]) -> tuple[Ratings, Sequence[Mapping[str, Any]]]:
-    """The ratings, and how each file was understood."""
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-        from ensemble.data.netflix import is_netflix_folder, read_netflix
-
-        if is_netflix_folder(Path(source)):
-            return read_netflix(Path(source)).ratings, []
-    ratings, files = inspect_ratings(source, read_options(options))
-    generated = isinstance(source, str | os.PathLike) and marker.is_synthetic(Path(source))
-    return replace(ratings, source=marker.SYNTHETIC) if generated else ratings, files
-
-
 def read(source: Any, **options: Any) -> Ratings:
     """Ratings from a file, a folder, a pandas, Polars or Arrow table, rows, or a SciPy sparse matrix.
 
     The options, such as `user="customer"` or `unrated=0`, are those of `ensemble inspect`.
     """
-    ratings = inspect_source(source, options)[0]
+    ratings = open_ratings(source, options)[0]
     for note in ratings.notes if ratings is not source else ():
         _log.warning("%s: %s", ratings.source.name, note)
     return ratings

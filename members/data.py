@@ -220,9 +220,8 @@ class Interactions:
         if not len(other):
             return self
         pairs = self.pairs().followed_by(other.pairs())
-        return Interactions.group(pairs if self.dated and other.dated else pairs.undated(), self.n_users, self.n_items)[
-            0
-        ]
+        pairs = pairs if self.dated and other.dated else pairs.undated()
+        return Interactions.group(pairs, self.n_users, self.n_items)[0]
 
     def with_own_items(self) -> tuple[Self, Ints]:
         """Without the items that nobody here has met. Also gives the former positions of those that are left."""

@@ -21,10 +21,10 @@ def inspect(
     options: dict[str, Any],
 ) -> None:
     """Show how a file of ratings is understood."""
-    from ensemble.api import inspect_source
+    from ensemble.data.opening import open_ratings
     from ensemble.data.summary import summarise, summary_text
 
-    summary = summarise(*inspect_source(ratings, options))
+    summary = summarise(*open_ratings(ratings, options))
     print(json.dumps(summary, indent=1) if as_json else summary_text(summary))
 
 

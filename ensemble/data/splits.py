@@ -49,9 +49,8 @@ def _places_from_the_end(ratings: Ratings) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"a latest split needs dates, and {ratings.source.name} has none")
     grouped, order = Interactions.group(ratings.pairs, len(ratings.user_ids), len(ratings.item_ids))
     places = np.empty(len(ratings), np.int32)
-    places[order] = np.repeat(grouped.start[1:].astype(np.int32), grouped.user_counts) - np.arange(
-        1, len(ratings) + 1, dtype=np.int32
-    )
+    ends = np.repeat(grouped.start[1:].astype(np.int32), grouped.user_counts)
+    places[order] = ends - np.arange(1, len(ratings) + 1, dtype=np.int32)
     return places, grouped.user_counts.astype(np.int32)[ratings.pairs.users]
 
 

@@ -36,6 +36,9 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self._given)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Vocabulary) and list(self.ids) == list(other.ids)
+
     @functools.cached_property
     def ids(self) -> Sequence[str]:
         return list(map(str, self._given.tolist())) if isinstance(self._given, np.ndarray) else self._given
@@ -61,11 +64,8 @@ class Vocabulary:
 
     def positions(self, other: "Vocabulary") -> Ints:
         """Where the other's ids are here, or UNKNOWN."""
-        if (
-            isinstance(other._given, np.ndarray)
-            and len(other) * _NUMBERS_PER_TEXT > len(self)
-            and self._numbers is not None
-        ):
+        many_numbers = isinstance(other._given, np.ndarray) and len(other) * _NUMBERS_PER_TEXT > len(self)
+        if many_numbers and self._numbers is not None:
             positions = distinct_integers(np.concatenate([self._numbers, other._given]))[1][len(self) :]
             return np.where(positions < len(self), positions, UNKNOWN)
         return np.fromiter(map(self._position_of.get, other.ids, repeat(UNKNOWN)), np.int32, len(other))

@@ -13,6 +13,8 @@ from members.data import key_counts
 
 Keys = dict[str, Any]
 
+_PROTOCOL: Keys = {"refit": True, "standardise": True, "use_qualifying_pairs": False}
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -57,11 +59,8 @@ def _paper(facts: Facts) -> Keys:
 
 
 def _best(facts: Facts) -> Keys:
-    sweeps, near, timed = (
-        facts.scaled(240, 60, 400),
-        facts.corrections("s1", "s2"),
-        facts.corrections("s1", "s2", "time"),
-    )
+    sweeps = facts.scaled(240, 60, 400)
+    near, timed = facts.corrections("s1", "s2"), facts.corrections("s1", "s2", "time")
     members: dict[str, Keys] = {
         "gibbs": {"model": "gibbs", "factors": 62, "epochs": sweeps, "averages": 6, "corrections": timed},
         "gibbs-plain": {
@@ -130,9 +129,7 @@ def with_preset_expanded(experiment: Experiment, dataset: Dataset) -> Experiment
         split.kind == "latest",
         len(ratings.unrated) > 0,
     )
-    preset: Keys = {"refit": True, "standardise": True, "use_qualifying_pairs": False} | _PRESETS[experiment.preset](
-        facts
-    )
+    preset = _PROTOCOL | _PRESETS[experiment.preset](facts)
     if dataset.probe_rows is not None or split.model_fields_set & {"probe", "probes"}:
         preset.pop("split", None)
     own = experiment.model_dump(exclude_unset=True) | {"preset": None}

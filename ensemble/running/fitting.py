@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ensemble.api import inspect_source
 from ensemble.data.dataset import Dataset
+from ensemble.data.opening import open_ratings
 from ensemble.data.reading import read_queries, read_titles
 from ensemble.experiment.schema import Experiment
 from ensemble.running.inputs import with_unrated
@@ -35,7 +35,7 @@ def run_fit(
 ) -> Run:
     def from_objects(_: Experiment) -> Dataset:
         titles = {} if request.titles is None else read_titles(request.titles)
-        ratings = inspect_source(request.ratings, request.options)[0]
+        ratings = open_ratings(request.ratings, request.options)[0]
         return Dataset(
             ratings if request.unrated is None else with_unrated(ratings, read_queries(request.unrated)), titles=titles
         )

@@ -77,10 +77,7 @@ def _open(spec: DataSpec) -> tuple[Dataset, bool]:
     assert spec.ratings
     if netflix.is_netflix_folder(spec.ratings[0]):
         return replace(netflix.read_netflix(spec.ratings[0], probe), netflix_form=True), True
-    ratings = read_ratings(spec.ratings, spec.options)
-    return Dataset(
-        replace(ratings, source=marker.SYNTHETIC) if marker.is_synthetic(Path(spec.ratings[0])) else ratings
-    ), False
+    return Dataset(marker.labelled(read_ratings(spec.ratings, spec.options), Path(spec.ratings[0]))), False
 
 
 def load_dataset(spec: DataSpec, seed: int = 0) -> Dataset:

@@ -16,8 +16,9 @@ from blend.stack import Blends
 from ensemble.errors import TrainingError
 from ensemble.experiment.plan import Plan, PlannedRow
 from ensemble.experiment.schema import Experiment
-from ensemble.running.stages import Prepared, StoredStage
+from ensemble.running.stages import Prepared
 from ensemble.scheduling.jobs import Job
+from ensemble.scheduling.stage import StoredStage
 from members.data import rmse
 from members.kernels.jit import Floats, Matrix
 from members.kernels.threads import parallel_map

@@ -1,7 +1,7 @@
 """The data of a run, cut into what each round of fitting may see.
 
-A stage is one set of training ratings with the queries that its members answer. There is one for each probe and,
-with `refit`, a last one that trains on everything. Qualifying ratings are in none: they stay in `Prepared.answers`.
+There is a stage for each probe and, with `refit`, a last one that trains on everything. Qualifying ratings are in
+none: they stay in `Prepared.answers`.
 """
 
 from collections.abc import Mapping
@@ -19,74 +19,13 @@ from ensemble.data.splits import SplitSpec, probe_numbers, qualifying_mask, with
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
 from ensemble.experiment.schema import Experiment
-from ensemble.serving.arrays import arrays_of, history_arrays, history_from
-from ensemble.storage import digest, prefixed, read_bundle, with_prefix, write_bundle
-from members.contract import Shape
-from members.data import Interactions, Pairs, Probe, RatingMatrix
+from ensemble.scheduling.stage import Stage, StoredStage
+from ensemble.serving.arrays import arrays_of
+from ensemble.storage import digest
+from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats
 
 REFIT = "refit"
-
-
-@dataclass(frozen=True)
-class Stage:
-    ratings: RatingMatrix
-    unrated: Interactions
-    queries: Mapping[str, Pairs]  # "probe" and "qualifying", where it answers them
-    probe_values: Floats | None  # only the first stage's members may make choices
-    forecasting: bool
-    transductive: bool  # whether members may know the pairs that they will be asked about
-
-    @property
-    def probe(self) -> Probe | None:
-        return None if self.probe_values is None else Probe(self.queries["probe"], self.probe_values)
-
-    def known_pairs(self) -> Interactions:
-        """What members get as unrated. If qualifying pairs are, the probe's must be, or it misleads the blend."""
-        if not (self.transductive and "probe" in self.queries):
-            return self.unrated
-        return self.unrated.joined(
-            Interactions.group(self.queries["probe"], self.ratings.n_users, self.ratings.n_items)[0]
-        )
-
-
-@dataclass(frozen=True)
-class StoredStage:
-    """A stage on disk. Its pages count against memory only while someone has it open."""
-
-    name: str
-    folder: Path
-    key: str
-    unrated_key: str  # apart, so that members that ignore unrated pairs are not retrained when those change
-    shape: Shape
-    size: int  # in bytes
-
-    @staticmethod
-    def write(name: str, stage: Stage, cache: Path) -> "StoredStage":
-        arrays = history_arrays(stage.ratings, stage.unrated)
-        for part, pairs in stage.queries.items():
-            arrays |= prefixed(f"{part}.", arrays_of(pairs))
-        if stage.probe_values is not None:
-            arrays["probe_values"] = stage.probe_values
-        about = {"n_items": stage.ratings.n_items, "forecasting": stage.forecasting, "queries": list(stage.queries)}
-        folder = cache / f"stage-{name}"
-        files = write_bundle(folder, "stage", about | {"transductive": stage.transductive}, arrays)
-        unrated = {key: files.pop(key) for key in list(files) if key.startswith("unrated.")}
-        size = sum(array.nbytes for array in arrays.values())
-        return StoredStage(
-            name, folder, digest(about, files), digest(unrated, stage.transductive), Shape.of(stage.ratings), size
-        )
-
-    def open(self) -> Stage:
-        about, arrays = read_bundle(self.folder, "stage", verify=False)
-        queries = {part: Pairs(**with_prefix(arrays, f"{part}.")) for part in about["queries"]}
-        return Stage(
-            *history_from(arrays, about["n_items"]),
-            queries,
-            arrays.get("probe_values"),
-            about["forecasting"],
-            about["transductive"],
-        )
 
 
 @dataclass(frozen=True)
@@ -123,6 +62,32 @@ def _hold_out_qualifying(dataset: Dataset, split: SplitSpec, seed: int) -> Datas
     )
 
 
+def _choose_probes(dataset: Dataset, split: SplitSpec, experiment: Experiment) -> tuple[np.ndarray, bool]:
+    """As `probe_numbers`, and whether the probe is the one that came with the data."""
+    if dataset.probe_rows is not None and split.probe is None and split.probes == 1:
+        numbers = np.ones(len(dataset.ratings), np.uint8)
+        numbers[dataset.probe_rows] = 0
+        return numbers, True
+    if experiment.data and experiment.data.probe is not None:
+        raise InputError("split: data.probe gives the probe, so leave out probe and probes")
+    return probe_numbers(dataset.ratings, split, experiment.seed), False
+
+
+def _describe(ratings: Ratings, scale: Scale) -> dict[str, Any]:
+    return {
+        **vars(ratings.source),
+        "ratings": len(ratings),
+        "users": len(ratings.user_ids),
+        "items": len(ratings.item_ids),
+        "low": scale.low,
+        "high": scale.high,
+        "mean": float(ratings.values.mean(dtype=np.float64)),
+        "dated": ratings.pairs.dated,
+        "notes": list(ratings.notes),
+        "digest": digest(*arrays_of(ratings.pairs).values(), ratings.values),
+    }
+
+
 def _rated_among(pairs: Pairs, ratings: Ratings) -> np.ndarray:
     """A mask of the pairs, all of known ids, that are rated or come again later."""
     keep = latest_rows(
@@ -134,9 +99,8 @@ def _rated_among(pairs: Pairs, ratings: Ratings) -> np.ndarray:
 def unrated_interactions(pairs: Pairs, ratings: Ratings) -> Interactions:
     pairs = pairs.take((pairs.users >= 0) & (pairs.items >= 0))
     pairs = pairs.take(~_rated_among(pairs, ratings)) if len(pairs) else pairs
-    return Interactions.group(
-        pairs if ratings.pairs.dated else pairs.undated(), len(ratings.user_ids), len(ratings.item_ids)
-    )[0]
+    pairs = pairs if ratings.pairs.dated else pairs.undated()
+    return Interactions.group(pairs, len(ratings.user_ids), len(ratings.item_ids))[0]
 
 
 def _cold_share(pairs: Pairs, rated: Interactions) -> float:
@@ -151,14 +115,7 @@ def prepare(dataset: Dataset, experiment: Experiment, cache: Path) -> Prepared:
     ratings, qualifying = dataset.ratings, dataset.qualifying
     if len(ratings) < 2:
         raise InputError(f"{ratings.source.name} has too few ratings to set a probe aside; at least 2 are needed")
-    probe_given = dataset.probe_rows is not None and split.probe is None and split.probes == 1
-    if probe_given:
-        numbers = np.ones(len(ratings), np.uint8)
-        numbers[dataset.probe_rows] = 0
-    elif experiment.data and experiment.data.probe is not None:
-        raise InputError("split: data.probe gives the probe, so leave out probe and probes")
-    else:
-        numbers = probe_numbers(ratings, split, experiment.seed)
+    numbers, probe_given = _choose_probes(dataset, split, experiment)
     probe_rows = [rows for number in range(split.probes) if len(rows := np.flatnonzero(numbers == number))]
     if not probe_rows or len(probe_rows[0]) == len(ratings):
         raise InputError("the probe must hold some of the ratings, but not all")
@@ -192,23 +149,13 @@ def prepare(dataset: Dataset, experiment: Experiment, cache: Path) -> Prepared:
 
     held = {"probe": ratings.take(np.concatenate(probe_rows))} | {part: qualifying for part in asked if qualifying}
     answers = {part: rows.values for part, rows in held.items() if isinstance(rows, Ratings)}
-    description = {
-        **vars(ratings.source),
-        "ratings": len(ratings),
-        "users": len(ratings.user_ids),
-        "items": len(ratings.item_ids),
-        "low": scale.low,
-        "high": scale.high,
-        "mean": float(ratings.values.mean(dtype=np.float64)),
-        "dated": ratings.pairs.dated,
-        "notes": list(ratings.notes),
+    description = _describe(ratings, scale) | {
         "split": split.kind,
         "probe_given": probe_given,
         "probes": len(stages),
         "rows": {"train": stages[0].shape.ratings, "unrated": len(unrated)}
         | {part: len(rows) for part, rows in held.items()},
         "unknown_share": cold,
-        "digest": digest(*arrays_of(ratings.pairs).values(), ratings.values),
         "split_digest": digest(
             *probe_rows, *(array for pairs in asked.values() for array in arrays_of(pairs).values())
         ),

@@ -150,10 +150,9 @@ class _Search:
                 member = self.members[name]
                 trials = [(_present(member, self.spec)[setting], member)]
                 for value in (value for value in values if value != trials[0][0]):
+                    given = specs[name].given | {setting: value}
                     try:
-                        settings = member_settings(
-                            specs[name].model, specs[name].given | {setting: value}, "tune.values"
-                        )[1]
+                        settings = member_settings(specs[name].model, given, "tune.values")[1]
                     except InputError:
                         if self.spec.values:
                             raise

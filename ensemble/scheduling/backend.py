@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 
 from ensemble.errors import EnsembleError
-from ensemble.running.stages import StoredStage
+from ensemble.scheduling.stage import StoredStage
 from ensemble.scheduling.task import Event, Task, perform
 from members.kernels.threads import CORES, using_threads
 

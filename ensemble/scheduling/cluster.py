@@ -25,9 +25,9 @@ from typing import Any
 from unittest import mock
 
 from ensemble.errors import EnsembleError, InputError
-from ensemble.running.stages import StoredStage
 from ensemble.scheduling.backend import Backend, BackendLostError, Listener, Node
 from ensemble.scheduling.janitor import janitor
+from ensemble.scheduling.stage import StoredStage
 from ensemble.scheduling.task import Failed, Task, ends_task
 from ensemble.storage import CHUNK_BYTES
 

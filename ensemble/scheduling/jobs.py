@@ -10,7 +10,7 @@ from typing import Any
 from blend.predictor import Columns
 from ensemble.errors import EnsembleError
 from ensemble.experiment.plan import PlannedMember
-from ensemble.running.stages import StoredStage
+from ensemble.scheduling.stage import StoredStage
 from ensemble.scheduling.task import CHECKPOINT, MEMBER, Task
 from ensemble.scheduling.versions import code_version
 from ensemble.serving.arrays import StoredMember

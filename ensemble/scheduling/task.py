@@ -13,7 +13,7 @@ import psutil
 
 from blend.predictor import Corrections, Predictor, residuals_of
 from ensemble.errors import StorageError
-from ensemble.running.stages import Stage
+from ensemble.scheduling.stage import Stage
 from ensemble.scheduling.versions import code_version
 from ensemble.serving.arrays import StoredMember, restore_predictors
 from ensemble.storage import Bundle, BundleAt, chunks_of, prefixed

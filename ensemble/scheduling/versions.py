@@ -14,7 +14,7 @@ import members
 from ensemble.storage import digest
 from members.contract import Member
 
-_AROUND_A_FIT = ("scheduling/task.py", "running/stages.py", "serving/arrays.py")
+_AROUND_A_FIT = ("scheduling/task.py", "scheduling/stage.py", "serving/arrays.py")
 
 
 @functools.cache

@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 
-from ensemble.running.stages import Stage, StoredStage
+from ensemble.scheduling.stage import Stage, StoredStage
 from ensemble.scheduling.task import Chunk, Event, Failed, Task, ends_task, perform
 from ensemble.storage import CHUNK_BYTES
 from members.kernels.threads import set_thread_budget

@@ -19,9 +19,7 @@ _MOST_TRIED = 100  # of a user's ratings
 class Explanation:
     prediction: float
     baseline: float  # the mean of all ratings
-    members: (
-        "pd.DataFrame"  # member, prediction, weight, contribution; the contributions lead from baseline to prediction
-    )
+    members: "pd.DataFrame"  # member, prediction, weight, contribution; those lead from baseline to prediction
     ratings: "pd.DataFrame"  # item, rating, effect: the prediction with that rating less the prediction without it
 
     def __repr__(self) -> str:

@@ -64,14 +64,8 @@ def draw_latents(
     for user in range(first, last):
         longest = max(longest, start[user + 1] - start[user])
     scratch, edges = np.zeros((6, longest + LANES), np.float32), np.empty(n_cuts + 2, np.float32)
-    scores, roots, low, high, low_bend, high_bend = (
-        scratch[0],
-        scratch[1],
-        scratch[2],
-        scratch[3],
-        scratch[4],
-        scratch[5],
-    )
+    scores, roots, low, high = scratch[0], scratch[1], scratch[2], scratch[3]
+    low_bend, high_bend = scratch[4], scratch[5]
     slope, bend = np.empty(n_cuts + 2, np.float32), np.empty(n_cuts + 2, np.float32)
     edges[0], edges[-1] = -_FAR, _FAR
     for user in range(first, last):

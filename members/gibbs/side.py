@@ -103,19 +103,8 @@ class SampledSide:
         prior = now["prior_mean"], now["prior_precision"], now["prior_weight"]
         effects = view.contexts.slots, view.contexts.effect_start, now["effects"], now["effect_precision"]
         rows = now["rows"], facing.now["rows"]
-        for_rows(
-            draw_rows,
-            view.start,
-            *ratings,
-            *rows,
-            *weights,
-            *prior,
-            *effects,
-            stream,
-            *move,
-            self.report,
-            weight=4,
-        )
+        arguments = *ratings, *rows, *weights, *prior, *effects, stream, *move, self.report
+        for_rows(draw_rows, view.start, *arguments, weight=4)
 
     def draw_noise_weights(self, rng: np.random.Generator) -> None:
         shape = self.noise_shape

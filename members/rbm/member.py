@@ -75,17 +75,8 @@ def _hidden_rows(state: State, ratings: RatingMatrix, present: list[Interactions
     """Every user's hidden probabilities, and a last row to be filled for an unknown one."""
     hidden = _fixed_inputs(state, np.arange(ratings.n_users, dtype=np.int32), present)
     codes = nearest_levels(ratings.values, state["levels"])
-    for_rows(
-        infer_hidden,
-        ratings.start,
-        ratings.start,
-        ratings.items,
-        codes,
-        _flat(state["weights"]),
-        state["basis"],
-        state["centres"],
-        hidden,
-    )
+    machine = _flat(state["weights"]), state["basis"], state["centres"]
+    for_rows(infer_hidden, ratings.start, ratings.start, ratings.items, codes, *machine, hidden)
     return hidden
 
 

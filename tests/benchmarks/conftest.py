@@ -1,5 +1,6 @@
 """Without `--benchmark-enable`, each benchmark runs once, small and untimed."""
 
+import time
 import tracemalloc
 
 import numpy as np
@@ -10,7 +11,7 @@ from benchmarks import harness
 from support import SHARED_DATA
 
 _figures = {harness.BASELINE: {}, harness.TARGETS: {}}
-_TRIES = 3  # a slow figure is measured again before it counts
+_TRIES, _PAUSE = 5, 1  # a shared machine is slow in spells, so a slow figure is measured again, a second later
 
 
 @pytest.fixture(scope="session")
@@ -74,6 +75,7 @@ def measure(benchmark, request, timed):
             assert before, "it has no baseline; run it with --save-figures"
             for _ in range(_TRIES):
                 if harness.regressions(figures, before):
+                    time.sleep(_PAUSE)
                     figures["time"] = min(
                         figures["time"], round(harness.seconds(action, rounds) / harness.calibration(), 3)
                     )

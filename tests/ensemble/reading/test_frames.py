@@ -44,7 +44,7 @@ def test_every_form_gives_the_arrays_of_the_file(write, rows, form, size):
     frame = pd.DataFrame({"user": pairs.users, "item": pairs.items, "rating": values, "time": pairs.times})[:size]
     from_file, ratings = read_ratings(write(frame.to_csv(index=False))), read_ratings(form(frame))
     assert rows(ratings) == rows(from_file) == [(str(u), str(i), r, t) for u, i, r, t in frame.itertuples(index=False)]
-    assert ratings.user_ids.ids == from_file.user_ids.ids
+    assert ratings.user_ids == from_file.user_ids
     assert ratings.item_ids.ids == [str(item) for item in frame["item"].unique()]
     arrays = (ratings.pairs.users, ratings.pairs.items, ratings.values, ratings.pairs.times)
     assert [array.dtype for array in arrays] == [np.int32, np.int32, np.float32, np.uint32]

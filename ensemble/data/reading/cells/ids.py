@@ -51,11 +51,9 @@ class IdReader:
     def read(self, column: Column) -> Ints:
         cells = column.cells
         is_numbers = isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and np.can_cast(cells.dtype, np.int64)
-        return (
-            self._read_numbers(cells)
-            if is_numbers and len(cells) > FEW_ROWS and not self._position_of
-            else self._read_texts(column)
-        )
+        if is_numbers and len(cells) > FEW_ROWS and not self._position_of:
+            return self._read_numbers(cells)
+        return self._read_texts(column)
 
     def _read_numbers(self, cells: np.ndarray) -> Ints:
         (values, codes), known = distinct_integers(cells), len(self._numbers)

@@ -1,0 +1,23 @@
+"""Whatever a user gives as ratings: what `reading` takes, or a folder of Netflix's files."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ensemble.data import marker
+from ensemble.data.ratings import Ratings
+from ensemble.data.reading import inspect_ratings
+from ensemble.validation import read_options
+
+
+def open_ratings(source: Any, options: Mapping[str, Any]) -> tuple[Ratings, Sequence[Mapping[str, Any]]]:
+    """The ratings, and how each file was understood."""
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    if path and path.is_dir():
+        from ensemble.data.netflix import is_netflix_folder, read_netflix
+
+        if is_netflix_folder(path):
+            return read_netflix(path).ratings, []
+    ratings, files = inspect_ratings(source, read_options(options))
+    return marker.labelled(ratings, path) if path else ratings, files
