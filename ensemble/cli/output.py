@@ -4,6 +4,7 @@ import csv
 import functools
 import sys
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -18,13 +19,20 @@ _ROWS_AT_ONCE = 2**16
 
 def write_csv(columns: Mapping[str, Any], header: bool = True) -> None:
     """Columns of NumPy arrays: text, or numbers, which get seven digits."""
-    writer, as_text = csv.writer(sys.stdout, lineterminator="\n"), functools.cache(spreadsheet_text)
+    row_text = csv.writer(SimpleNamespace(write=str)).writerow  # it gives back what `write` does
+
+    @functools.cache
+    def cell(text: str) -> str:
+        """Quoted once for each distinct text: the csv module would take most of a long answer's time."""
+        return row_text([spreadsheet_text(text), ""]).removesuffix(",\r\n")
+
+    line = ",".join("%.7g" if column.dtype.kind == "f" else "%s" for column in columns.values()) + "\n"
     if header:
-        writer.writerow(columns)
+        print(*columns, sep=",")
     for at in range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE):
         parts = [column[at : at + _ROWS_AT_ONCE] for column in columns.values()]
-        cells = (map("{:.7g}".format if part.dtype.kind == "f" else as_text, part.tolist()) for part in parts)
-        writer.writerows(zip(*cells, strict=True))
+        cells = (part.tolist() if part.dtype.kind == "f" else map(cell, part.tolist()) for part in parts)
+        sys.stdout.write("".join(map(line.__mod__, zip(*cells, strict=True))))
     sys.stdout.flush()
 
 

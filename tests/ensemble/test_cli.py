@@ -4,10 +4,12 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import ensemble
+from ensemble.cli.output import write_csv
 from ensemble.text import spreadsheet_text
 from support import command
 
@@ -99,3 +101,10 @@ def test_bad_input_exits_with_2_and_no_traceback(tmp_path):
     assert done.returncode == 2
     assert done.stderr.startswith("Error:")
     assert "absent.csv" in done.stderr.splitlines()[0]
+
+
+def test_any_text_comes_back_from_the_csv(capsys):
+    texts = ["plain", "", 'a "b", c', "two\nlines", "a\rb", "100%s", " é "]
+    write_csv({"item": np.array(texts, object), "prediction": np.full(len(texts), 1 / 3)})
+    rows = list(csv.reader(io.StringIO(capsys.readouterr().out, newline="")))
+    assert rows == [["item", "prediction"], *([text, "0.3333333"] for text in texts)]
