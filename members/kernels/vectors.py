@@ -12,12 +12,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from members.kernels.jit import CHECK_BOUNDS, Matrix, MatrixOut, inline
 
 LANES = 16
+REGISTERS = 32 if "+avx512f" in codegen.get_host_cpu_features() else 8  # in vectors; AVX2 and NEON both have 8
 MOST_HELD = 8
 NO_FLOOR = -0.0  # its bits are the least integer
 _HUGE_PAGE = 2**21

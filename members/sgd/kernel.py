@@ -1,7 +1,7 @@
 """Equations 7 and 8 and section 3.4 of Takács et al.: one step, and two loops that take it.
 
-An epoch on narrow rows goes in waiting for each error, so their loop holds both rows in registers and does all that it
-can before the error is known. On wide rows it goes in loads and stores, so their loop passes over each row once.
+Where both rows fit in registers, an epoch goes in waiting for each error, so that loop holds them and does all that it
+can before the error is known. The other streams them through memory, and works out the next score during this step.
 """
 
 import functools
@@ -14,6 +14,7 @@ from members.kernels.scalars import clip
 from members.kernels.vectors import (
     LANES,
     MOST_HELD,
+    REGISTERS,
     Vector,
     at_least,
     dot,
@@ -34,7 +35,8 @@ from members.sgd.schedule import LOOKAHEAD
 RATE, KEPT, FLOOR = 0, 1, 2  # learning rate; 1 less rate times penalty (with momentum, 0 less); least value
 RULE_SHAPE = (3, 2 * LANES)
 
-WIDEST_NARROW = MOST_HELD * LANES
+WIDEST_HELD = min(MOST_HELD, REGISTERS // 4) * LANES  # two rows take half the registers, and the rules the rest
+_WIDEST_UNROLLED = 128
 _USERS_AHEAD = 16  # more than are in flight
 _FLOATS_AHEAD = 2500  # enough to hide a fetch from memory, and few enough for the nearest cache
 
@@ -45,6 +47,12 @@ Rule = tuple[Vector, Vector, Vector]
 def _load_rule(rule: Matrix, at: int) -> Rule:
     length = rule.shape[1]
     return load(rule, RATE * length + at), load(rule, KEPT * length + at), load(rule, FLOOR * length + at)
+
+
+@inline
+def _splat_rule(rule: Matrix, at: int) -> Rule:
+    """For lanes that all agree. Where a vector spans several registers, this takes only one."""
+    return splat(rule[RATE, at]), splat(rule[KEPT, at]), splat(rule[FLOOR, at])
 
 
 @inline
@@ -75,9 +83,9 @@ def lift_rows(rows: MatrixOut, rule: Matrix) -> None:
 
 
 @functools.cache
-def _narrow(width: int, clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool) -> Callable[..., float]:
+def _holding(width: int, clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool) -> Callable[..., float]:
     @lean_kernel
-    def descend_narrow(
+    def descend_holding(
         first: int,
         last: int,
         users: Ints,
@@ -124,13 +132,17 @@ def _narrow(width: int, clamp_users: bool, clamp_items: bool, momentum: bool, gr
                 )
         return float(total(squares) / LANES)
 
-    return descend_narrow
+    return descend_holding
 
 
 @functools.cache
-def _wide(clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool) -> Callable[..., float]:
+def _streaming(
+    unrolled: int, clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool
+) -> Callable[..., float]:
+    """`unrolled` is the width of short rows, or 0 for long ones."""
+
     @lean_kernel
-    def descend_wide(
+    def descend_streaming(
         first: int,
         last: int,
         users: Ints,
@@ -144,11 +156,14 @@ def _wide(clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool) ->
         item_rule: Matrix,
         sigma: float,
     ) -> float:
-        """The next example's scalar product rides along. It reads after the writes, so shared rows are up to date."""
-        width = user_rows.shape[1]
+        """On long rows the next scalar product rides along, behind the writes, so that each row is passed over once.
+
+        On short rows it comes first, so that the step hides its delay, and is taken again if the examples share a row.
+        """
+        width = unrolled or user_rows.shape[1]
         ahead = np.uint64(clip(_FLOATS_AHEAD // (width * (1 + momentum)), 2, LOOKAHEAD))
-        user_head, user_rest = _load_rule(user_rule, 0), _load_rule(user_rule, LANES)
-        item_head, item_rest = _load_rule(item_rule, 0), _load_rule(item_rule, LANES)
+        user_head, user_rest = _load_rule(user_rule, 0), _splat_rule(user_rule, LANES)
+        item_head, item_rest = _load_rule(item_rule, 0), _splat_rule(item_rule, LANES)
         carried, squares = splat(sigma), np.float32(0)
         score = dot(user_rows, users[first] * width, item_rows, items[first] * width, width)
         for n in range(np.uint64(first), np.uint64(last)):
@@ -157,6 +172,8 @@ def _wide(clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool) ->
             q_later = items[n + ahead] * width
             miss = values[n] - score
             squares += miss * miss
+            if unrolled:
+                score = dot(user_rows, p_next, item_rows, q_next, width)
             error, even, odd = splat(miss), splat(0), splat(0)
             p_rule, q_rule = user_head, item_head
             p_size, q_size = user_head[RATE] * error, item_head[RATE] * error
@@ -173,13 +190,19 @@ def _wide(clamp_users: bool, clamp_items: bool, momentum: bool, graded: bool) ->
                 prefetch(item_rows, q_later + k)
                 if momentum:
                     prefetch(item_moves, q_later + k)
-                even, odd = odd, fma(load(user_rows, p_next + k), load(item_rows, q_next + k), even)
-            score = total(even + odd)
+                if not unrolled:
+                    even, odd = odd, fma(load(user_rows, p_next + k), load(item_rows, q_next + k), even)
+            if not unrolled:
+                score = total(even + odd)
+            elif p_next == p_at or q_next == q_at:
+                score = dot(user_rows, p_next, item_rows, q_next, width)
         return float(squares)
 
-    return descend_wide
+    return descend_streaming
 
 
 def descent_kernel(width: int, clamped: tuple[bool, bool], momentum: bool, graded: bool) -> Callable[..., float]:
     """The kernel that takes one step per example from `first` to `last`, and gives the sum of their squared errors."""
-    return _narrow(width, *clamped, momentum, graded) if width <= WIDEST_NARROW else _wide(*clamped, momentum, graded)
+    if width <= WIDEST_HELD:
+        return _holding(width, *clamped, momentum, graded)
+    return _streaming(width if width <= _WIDEST_UNROLLED else 0, *clamped, momentum, graded)

@@ -72,7 +72,7 @@ def measure(benchmark, request, timed):
         _figures[harness.BASELINE][request.node.name] = figures
         before = harness.read_figures(harness.BASELINE).get(request.node.name)
         if not request.config.getoption("save_figures"):
-            assert before, "it has no baseline; run it with --save-figures"
+            assert before, "it has no baseline on this processor; run it with --save-figures"
             for _ in range(_TRIES):
                 if harness.regressions(figures, before):
                     time.sleep(_PAUSE)

@@ -13,12 +13,14 @@ import numba
 import numpy as np
 import pandas as pd
 import psutil
+from llvmlite.binding import get_host_cpu_name
 
 import ensemble
 from ensemble.data.synthetic import generate
 from support import ROOT
 
-BASELINE, TARGETS = ROOT / "results" / "benchmarks.json", ROOT / "results" / "speed.json"
+# Not even ratios carry over from one kind of processor to another.
+BASELINE, TARGETS = (ROOT / "results" / f"{kind}-{get_host_cpu_name()}.json" for kind in ("benchmarks", "speed"))
 SLOWER, WORSE, LARGER = 1.2, 0.001, 1.3  # the most that passes: as a ratio of time, in RMSE, as a ratio of memory
 _TIMER_NOISE, _MEMORY_NOISE = 0.1, 48  # in calibrations, and in MiB
 

@@ -12,21 +12,23 @@ from benchmarks import harness
 from benchmarks.harness import seconds
 from members.data import RatingMatrix
 from members.kernels.jit import Ints, MatrixOut, lean_kernel
-from members.kernels.vectors import LANES, aligned_zeros, fma, load, padded, prefetch, splat, store, total
+from members.kernels.vectors import LANES, REGISTERS, aligned_zeros, fma, load, padded, prefetch, splat, store, total
 from members.sgd.schedule import make_schedule
 
 NOT_LINEAR = ("item-knn", "bknb", "neighbourhood-als", "autoencoder")
+CHAINS = 10 if REGISTERS > 10 else 6  # enough to fill the arithmetic units, and few enough to stay in registers
 
 
 @lean_kernel
 def only_arithmetic(rounds: int, table: MatrixOut) -> float:
-    """Ten independent vector multiply-adds a round."""
+    """`CHAINS` independent vector multiply-adds a round."""
     a, b, c, d, e = load(table, 0), load(table, 1), load(table, 2), load(table, 3), load(table, 4)
     f, g, h, i, j = load(table, 5), load(table, 6), load(table, 7), load(table, 8), load(table, 9)
     x = load(table, 10)
     for _ in range(rounds):
-        a, b, c, d, e = fma(a, x, x), fma(b, x, x), fma(c, x, x), fma(d, x, x), fma(e, x, x)
-        f, g, h, i, j = fma(f, x, x), fma(g, x, x), fma(h, x, x), fma(i, x, x), fma(j, x, x)
+        a, b, c, d, e, f = fma(a, x, x), fma(b, x, x), fma(c, x, x), fma(d, x, x), fma(e, x, x), fma(f, x, x)
+        if CHAINS == 10:
+            g, h, i, j = fma(g, x, x), fma(h, x, x), fma(i, x, x), fma(j, x, x)
     return total(a + b + c + d + e + f + g + h + i + j)
 
 
@@ -53,7 +55,7 @@ def memory_seconds(ratings, width):
 @pytest.mark.parametrize("factors", [40, 256, 800])
 def test_an_epochs_share_of_the_peaks(target, movielens, factors):
     ratings, width = movielens.ratings, padded(factors + 2)
-    per_operation = seconds(lambda: only_arithmetic(10**6, aligned_zeros(1, 32)), 7) / 10**7
+    per_operation = seconds(lambda: only_arithmetic(10**6, aligned_zeros(1, 32)), 7) / (CHAINS * 10**6)
     epoch = harness.our_epoch("brismf", ratings, factors=factors)
     arithmetic = 5 * width / LANES * len(ratings) * per_operation  # one for the scalar product, two for each update
     target(f"Share of the arithmetic peak, K={factors}", arithmetic / epoch, peak_gflops=2e-9 * LANES / per_operation)
@@ -85,7 +87,7 @@ def test_ten_times_the_ratings(target):
     """From the baseline. Members that compare each user's ratings in pairs are not linear, and their pages say so."""
     figures = harness.read_figures(harness.BASELINE)
     if not figures:
-        pytest.skip("there is no baseline")
+        pytest.skip("this processor has no baseline")
     linear = [name for name in figures if "-1000000" in name and not any(word in name for word in NOT_LINEAR)]
     for key, floor in (("seconds", 0.001), ("mib", 1)):
         growth = [figures[name][key] / max(figures[name.replace("-1000000", "-100000")][key], floor) for name in linear]
