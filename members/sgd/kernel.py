@@ -51,8 +51,8 @@ def _load_rule(rule: Matrix, at: int) -> Rule:
 
 @inline
 def _splat_rule(rule: Matrix, at: int) -> Rule:
-    """For lanes that all agree. Where a vector spans several registers, this takes only one."""
-    return splat(rule[RATE, at]), splat(rule[KEPT, at]), splat(rule[FLOOR, at])
+    """For the factors, whose lanes all agree. Where a vector spans several registers, a splat takes only one."""
+    return splat(rule[RATE, at]), splat(rule[KEPT, at]), splat(0)
 
 
 @inline
