@@ -35,8 +35,8 @@ from members.sgd.schedule import LOOKAHEAD
 RATE, KEPT, FLOOR = 0, 1, 2  # learning rate; 1 less rate times penalty (with momentum, 0 less); least value
 RULE_SHAPE = (3, 2 * LANES)
 
-WIDEST_HELD = min(MOST_HELD, REGISTERS // 4) * LANES  # two rows take half the registers, and the rules the rest
-_WIDEST_UNROLLED = 128
+_WIDEST_HELD = min(MOST_HELD, REGISTERS // 4) * LANES  # two rows take half the registers, and the rules the rest
+_WIDEST_UNROLLED = 128  # on longer rows a second pass costs more than the delay that it hides
 _USERS_AHEAD = 16  # more than are in flight
 _FLOATS_AHEAD = 2500  # enough to hide a fetch from memory, and few enough for the nearest cache
 
@@ -50,9 +50,9 @@ def _load_rule(rule: Matrix, at: int) -> Rule:
 
 
 @inline
-def _splat_rule(rule: Matrix, at: int) -> Rule:
-    """For the factors, whose lanes all agree. Where a vector spans several registers, a splat takes only one."""
-    return splat(rule[RATE, at]), splat(rule[KEPT, at]), splat(0)
+def _factor_rule(rule: Matrix) -> Rule:
+    """Past the first vector all lanes agree, and a clamped side's floor is 0. A splat takes only one register."""
+    return splat(rule[RATE, LANES]), splat(rule[KEPT, LANES]), splat(0)
 
 
 @inline
@@ -162,8 +162,8 @@ def _streaming(
         """
         width = unrolled or user_rows.shape[1]
         ahead = np.uint64(clip(_FLOATS_AHEAD // (width * (1 + momentum)), 2, LOOKAHEAD))
-        user_head, user_rest = _load_rule(user_rule, 0), _splat_rule(user_rule, LANES)
-        item_head, item_rest = _load_rule(item_rule, 0), _splat_rule(item_rule, LANES)
+        user_head, user_rest = _load_rule(user_rule, 0), _factor_rule(user_rule)
+        item_head, item_rest = _load_rule(item_rule, 0), _factor_rule(item_rule)
         carried, squares = splat(sigma), np.float32(0)
         score = dot(user_rows, users[first] * width, item_rows, items[first] * width, width)
         for n in range(np.uint64(first), np.uint64(last)):
@@ -201,8 +201,13 @@ def _streaming(
     return descend_streaming
 
 
+def holds_rows(width: int) -> bool:
+    """Whether rows of this width get the holding loop, which `lift_rows` must follow."""
+    return width <= _WIDEST_HELD
+
+
 def descent_kernel(width: int, clamped: tuple[bool, bool], momentum: bool, graded: bool) -> Callable[..., float]:
     """The kernel that takes one step per example from `first` to `last`, and gives the sum of their squared errors."""
-    if width <= WIDEST_HELD:
+    if holds_rows(width):
         return _holding(width, *clamped, momentum, graded)
     return _streaming(width if width <= _WIDEST_UNROLLED else 0, *clamped, momentum, graded)

@@ -15,7 +15,7 @@ from members.kernels.scalars import random_stream, random_uniform
 from members.kernels.threads import for_rows, parallel_map
 from members.kernels.vectors import NO_FLOOR, aligned_copy, aligned_zeros, padded
 from members.layout import State
-from members.sgd.kernel import FLOOR, KEPT, RATE, RULE_SHAPE, WIDEST_HELD, descent_kernel, lift_rows
+from members.sgd.kernel import FLOOR, KEPT, RATE, RULE_SHAPE, descent_kernel, holds_rows, lift_rows
 from members.sgd.schedule import Schedule, make_schedule
 from members.sgd.settings import Role, SgdSettings
 
@@ -76,7 +76,7 @@ def _descend(
     arguments = schedule.users, schedule.items, schedule.values, *rows, *moves, *rules, settings.momentum
     squares = sum(sum(parallel_map(lambda span: descend(*span, *arguments), spans)) for spans in schedule.rounds(share))
     for side_rows, rule, is_clamped in zip(rows, rules, clamped, strict=True):
-        if is_clamped and side_rows.shape[1] <= WIDEST_HELD:
+        if is_clamped and holds_rows(side_rows.shape[1]):
             lift_rows(side_rows, rule)
     return math.sqrt(squares / max(1, share * len(schedule.values)))
 

@@ -7,7 +7,7 @@ from members.contract import DivergedError
 from members.factors import BIASES, ITEM_BIAS, USER_BIAS
 from members.kernels import threads
 from members.registry import UnknownMemberError, find_member
-from members.sgd import kernel, member
+from members.sgd import kernel
 from members.sgd.member import SgdFactorization, SgdTrainer
 from members.sgd.schedule import make_schedule
 from members.sgd.settings import SgdSettings
@@ -72,8 +72,7 @@ def assert_agree(trainer, expected):
 @pytest.mark.parametrize(("factors", "widest_held"), [(1, 128), (40, 128), (40, 32), (135, 128)])
 @pytest.mark.parametrize("name", ["ismf", "rismf", "brismf", "semposmf", "posmf", "momentummf"])
 def test_every_variant_follows_the_equations(name, factors, widest_held, monkeypatch):
-    for module in (kernel, member):  # so that every processor tests the loops of the others too
-        monkeypatch.setattr(module, "WIDEST_HELD", widest_held)
+    monkeypatch.setattr(kernel, "_WIDEST_HELD", widest_held)  # so that each processor tests the others' loops too
     given = {key: value for key, value in THIRTEEN.items() if name != "ismf" or "penalty" not in key}
     trainer = SgdTrainer(find_member(name).settings(**given, factors=factors), TRAINING)
     expected = both_sides(trainer)
