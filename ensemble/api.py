@@ -174,7 +174,7 @@ def tune(
     from ensemble.experiment.files import experiment_text
     from ensemble.experiment.schema import Experiment
     from ensemble.running.tuning import tune_experiment
-    from ensemble.storage import write_text
+    from ensemble.storage.files import write_text
 
     checked, name = _experiment_from(experiment)
     path = Path(out or f"{name}-tuned.yaml")

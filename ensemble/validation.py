@@ -1,13 +1,12 @@
 """Turns what pydantic finds into messages that name the key and the remedy."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from ensemble.data.reading.options import DEFAULTS, ReadOptions
 from ensemble.errors import InputError
 
 
@@ -64,8 +63,3 @@ def naming(source: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{source}: {error}") from None
-
-
-def read_options(given: Mapping[str, Any]) -> ReadOptions:
-    with checking(ReadOptions):
-        return ReadOptions(**given) if given else DEFAULTS

@@ -34,8 +34,8 @@ def predict(
     options: dict[str, Any],
 ) -> None:
     """Predict ratings, as CSV, in the order asked."""
+    from ensemble.data.opening import read_options
     from ensemble.data.reading import read_queries
-    from ensemble.validation import read_options
 
     model, queries = _load(folder), read_queries(pairs, read_options(options))
     ids = {"user": queries.user_ids.texts(queries.pairs.users), "item": queries.item_ids.texts(queries.pairs.items)}

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import platformdirs
 
-from ensemble import storage
 from ensemble.data.dataset import Dataset
 from ensemble.data.ratings import Queries, Ratings, Source
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import EnsembleError, InputError
+from ensemble.storage.bundles import digest, prefixed, read_bundle, remove_bundle, with_prefix, write_bundle
 from members.data import Pairs
 from members.layout import State
 
@@ -32,11 +32,11 @@ def cached(folder: Path, files: Sequence[Path], read: Callable[[], Dataset]) -> 
     A folder has one entry. A cache that is damaged or cannot be written costs time and nothing else.
     """
     origin = str(folder.resolve())
-    entry = cache_folder() / "read" / storage.digest(origin)
+    entry = cache_folder() / "read" / digest(origin)
     about = {"origin": origin, "files": _fingerprint(files)}
     with contextlib.suppress(EnsembleError):
         if _about(entry) == about:
-            return _dataset_from(storage.read_bundle(entry, _KIND).arrays)
+            return _dataset_from(read_bundle(entry, _KIND).arrays)
     dataset = read()
     with contextlib.suppress(EnsembleError, OSError):
         return _keep(entry, about, dataset)
@@ -48,11 +48,11 @@ def _fingerprint(files: Sequence[Path]) -> str:
         stamps = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
     except OSError as error:
         raise InputError(f"could not read {error.filename}: {error.strerror}") from error
-    return storage.digest(version("mf-ensemble"), stamps)
+    return digest(version("mf-ensemble"), stamps)
 
 
 def _about(entry: Path) -> dict[str, Any]:
-    return storage.read_bundle(entry, _KIND, prefix="no array has this name").about
+    return read_bundle(entry, _KIND, prefix="no array has this name").about
 
 
 def _keep(entry: Path, about: dict[str, Any], dataset: Dataset) -> Dataset:
@@ -63,9 +63,9 @@ def _keep(entry: Path, about: dict[str, Any], dataset: Dataset) -> Dataset:
     with FileLock(entry.parent / "lock"):
         for other in entry.parent.glob("*/"):
             if other == entry or _is_orphan(other):
-                storage.remove_bundle(other)
-        storage.write_bundle(entry, _KIND, about, _arrays_of(dataset))
-        return _dataset_from(storage.read_bundle(entry, _KIND, verify=False).arrays)
+                remove_bundle(other)
+        write_bundle(entry, _KIND, about, _arrays_of(dataset))
+        return _dataset_from(read_bundle(entry, _KIND, verify=False).arrays)
 
 
 def _is_orphan(entry: Path) -> bool:
@@ -90,16 +90,16 @@ def _arrays_of(dataset: Dataset) -> State:
         if isinstance(part, np.ndarray):
             arrays[name] = part
         elif isinstance(part, Queries):
-            arrays |= storage.prefixed(f"{name}.", _arrays_of_part(part))
+            arrays |= prefixed(f"{name}.", _arrays_of_part(part))
     return arrays
 
 
 def _arrays_of_part(part: Queries) -> State:
     arrays = {"ids": _packed([list(part.user_ids.ids), list(part.item_ids.ids)])}
-    arrays |= storage.prefixed("pairs.", vars(part.pairs))
+    arrays |= prefixed("pairs.", vars(part.pairs))
     if isinstance(part, Ratings):
         arrays |= {"values": part.values, "words": _packed([asdict(part.source), part.notes])}
-        arrays |= storage.prefixed("unrated.", vars(part.unrated))
+        arrays |= prefixed("unrated.", vars(part.unrated))
     return arrays
 
 
@@ -112,11 +112,11 @@ def _dataset_from(arrays: State) -> Dataset:
 
 
 def _part_from(all_arrays: State, name: str) -> Queries:
-    arrays = storage.with_prefix(all_arrays, f"{name}.")
+    arrays = with_prefix(all_arrays, f"{name}.")
     user_ids, item_ids = map(Vocabulary, _unpacked(arrays["ids"]))
-    pairs = Pairs(**storage.with_prefix(arrays, "pairs."))
+    pairs = Pairs(**with_prefix(arrays, "pairs."))
     if "values" not in arrays:
         return Queries(user_ids, item_ids, pairs)
     source, notes = _unpacked(arrays["words"])
-    unrated = Pairs(**storage.with_prefix(arrays, "unrated."))
+    unrated = Pairs(**with_prefix(arrays, "unrated."))
     return Ratings(user_ids, item_ids, pairs, arrays["values"], unrated, Source(**source), tuple(notes))

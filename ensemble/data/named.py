@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemble import storage
 from ensemble.data.cache import cache_folder, cached
 from ensemble.data.dataset import Dataset
 from ensemble.data.netflix.files import Files
 from ensemble.data.netflix.reading import ProbeChoice, read_netflix, with_source
 from ensemble.data.ratings import Source
 from ensemble.errors import InputError, MissingDataError, StorageError
+from ensemble.storage.files import replacing
 
 
 class Download(NamedTuple):
@@ -157,5 +157,5 @@ def _unpack(path: Path, named: Named, folder: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         for file in (named.titles, named.qualifying, *named.ratings):
             if file and not (folder / file).exists():
-                with archive.open(f"{named.folder}/{file}") as packed, storage.replacing(folder / file) as unpacked:
+                with archive.open(f"{named.folder}/{file}") as packed, replacing(folder / file) as unpacked:
                     shutil.copyfileobj(packed, unpacked)

@@ -8,7 +8,13 @@ from typing import Any
 from ensemble.data import marker
 from ensemble.data.ratings import Ratings
 from ensemble.data.reading import inspect_ratings
-from ensemble.validation import read_options
+from ensemble.data.reading.options import DEFAULTS, ReadOptions
+from ensemble.validation import checking
+
+
+def read_options(given: Mapping[str, Any]) -> ReadOptions:
+    with checking(ReadOptions):
+        return ReadOptions(**given) if given else DEFAULTS
 
 
 def open_ratings(source: Any, options: Mapping[str, Any]) -> tuple[Ratings, Sequence[Mapping[str, Any]]]:

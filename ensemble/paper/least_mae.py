@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemble.running.folder import PREDICTIONS
 from ensemble.running.results import Run
+from ensemble.storage.run_folder import PREDICTIONS
 
 _MOST_STEPS = 100
 _SETTLED = 1e-6  # the relative gain of a step

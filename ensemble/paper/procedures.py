@@ -12,12 +12,12 @@ from ensemble.data.splits import SplitSpec, probe_numbers, without_unused_ids
 from ensemble.experiment.schema import Experiment
 from ensemble.paper.least_mae import add_least_mae
 from ensemble.paper.study import Findings, Study, measured_row
-from ensemble.running.folder import opened
 from ensemble.running.results import Run
 from ensemble.running.runner import load_data, run_experiment
 from ensemble.running.tuning import tune_experiment
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
+from ensemble.storage.run_folder import opened
 
 _SAME_ROWS = "Held out: the same rows, with every choice made on a probe from the training rows, and a refit."
 

@@ -9,11 +9,11 @@ from ensemble.paper import procedures, retraining
 from ensemble.paper.procedures import Workplace
 from ensemble.paper.study import Findings, Procedure, Study
 from ensemble.paper.summary import markdown, notes_on
-from ensemble.running.folder import REPORT, RESULTS, opened
 from ensemble.running.results import FORMAT, Run
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
-from ensemble.storage import write_json, write_text
+from ensemble.storage.files import write_json, write_text
+from ensemble.storage.run_folder import REPORT, RESULTS, opened
 
 _TITLE = "The papers, reproduced"
 _PROCEDURES: dict[Procedure, Callable[[Study, Workplace], Findings]] = {

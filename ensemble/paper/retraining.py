@@ -12,8 +12,8 @@ from ensemble.errors import InputError, TrainingError
 from ensemble.experiment.plan import PlannedMember, make_plan
 from ensemble.paper.procedures import Workplace
 from ensemble.paper.study import Findings, Study, measured_row
-from ensemble.running.folder import CACHE, opened
 from ensemble.running.runner import load_data, prepare_run
+from ensemble.storage.run_folder import CACHE, opened
 from members.contract import DivergedError, Member, Training
 from members.data import Interactions, Pairs, Probe, RatingMatrix, group_rows
 from members.kernels.jit import Floats

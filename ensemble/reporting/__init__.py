@@ -8,9 +8,9 @@ from ensemble.errors import InputError
 from ensemble.reporting.exports import EXPORTS
 from ensemble.reporting.schema import Verdict
 from ensemble.reporting.standings import Standings
-from ensemble.running.folder import REPORT, opened
 from ensemble.running.results import Run
-from ensemble.storage import write_text
+from ensemble.storage.files import write_text
+from ensemble.storage.run_folder import REPORT, opened
 from ensemble.validation import suggestion
 
 _FORMAT_OF_ENDING = {".md": "markdown", ".csv": "csv", ".tex": "latex"}

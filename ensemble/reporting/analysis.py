@@ -10,7 +10,7 @@ import numpy as np
 from ensemble.reporting.schema import Part
 from ensemble.reporting.standings import Entry
 from ensemble.reporting.stored import Predictions, SavedModel
-from ensemble.running.folder import PREDICTIONS
+from ensemble.storage.run_folder import PREDICTIONS
 
 RESAMPLES = 1000
 MOST_GROUPS = 2000  # of users. Drawing random groups gives the variance that drawing users does, at a fixed cost

@@ -13,8 +13,8 @@ import numpy as np
 from ensemble.errors import InputError
 from ensemble.reporting.standings import Entry
 from ensemble.reporting.stored import SavedModel, reading
-from ensemble.running.folder import CACHE
-from ensemble.storage import MANIFEST, read_bundle, with_prefix
+from ensemble.storage.bundles import MANIFEST, read_bundle, with_prefix
+from ensemble.storage.run_folder import CACHE
 
 _MODEL_NAME = "2d-mf"
 _MOST_ITEMS = 12
@@ -46,7 +46,7 @@ class FeatureMaps(NamedTuple):
 
 def _stored_maps(entry: Entry, folder: Path, model: SavedModel) -> np.ndarray | None:
     """From the saved model or, for a member that is not in it, from the fit that the leaderboard's row describes."""
-    from ensemble.serving.arrays import StoredMember, check_history, history_from
+    from ensemble.storage.arrays import StoredMember, check_history, history_from
 
     def maps_of(stored: StoredMember) -> np.ndarray:
         ratings = history_from(model.arrays, len(model.about["items"]))[0]

@@ -21,8 +21,8 @@ from ensemble.reporting.schema import Record, Verdict, checked
 from ensemble.reporting.standings import CheckedRun, Entry, Standings
 from ensemble.reporting.stored import SavedModel, reading
 from ensemble.reporting.target_tables import target_figure, target_tables
-from ensemble.running.folder import EXPERIMENT, RECORD
 from ensemble.running.results import read_json
+from ensemble.storage.run_folder import EXPERIMENT, RECORD
 
 FIRST_LINE = "<!doctype html><!-- written by mf-ensemble -->"
 

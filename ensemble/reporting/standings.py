@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ensemble.errors import InputError
 from ensemble.reporting.schema import Data, Part, Results, Row, checked
-from ensemble.running.folder import REPORT, RESULTS
 from ensemble.running.results import Run, read_json
+from ensemble.storage.run_folder import REPORT, RESULTS
 
 _MUST_AGREE = {
     "digest": "they were trained on different ratings",

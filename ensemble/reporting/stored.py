@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from ensemble.errors import InputError, StorageError
 from ensemble.reporting.schema import Part
-from ensemble.running.folder import MODEL, PREDICTIONS
-from ensemble.storage import MANIFEST, read_bundle
+from ensemble.storage.bundles import MANIFEST, read_bundle
+from ensemble.storage.run_folder import MODEL, PREDICTIONS
 
 
 @contextlib.contextmanager

@@ -11,15 +11,15 @@ from blend.stack import Stack
 from ensemble.data.ratings import Queries
 from ensemble.experiment.files import experiment_text
 from ensemble.experiment.targets import check_targets
-from ensemble.running import folder as names
-from ensemble.running.folder import RunFolder
 from ensemble.running.leaderboard import Leaderboard, errors
 from ensemble.running.record import make_record
 from ensemble.running.results import FORMAT
-from ensemble.serving.arrays import restore_predictors
 from ensemble.serving.model import Model
 from ensemble.serving.saving import write_model
-from ensemble.storage import json_text, replacing
+from ensemble.storage import run_folder as names
+from ensemble.storage.arrays import restore_predictors
+from ensemble.storage.files import json_text, replacing
+from ensemble.storage.run_folder import RunFolder
 from members.data import NO_TIME
 from members.kernels.jit import Floats
 from members.kernels.threads import parallel_map

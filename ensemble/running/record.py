@@ -8,7 +8,7 @@ from llvmlite import binding
 
 from ensemble.experiment.schema import Experiment
 from ensemble.scheduling.versions import code_version
-from ensemble.storage import digest
+from ensemble.storage.bundles import digest
 
 _LIBRARIES = ("mf-ensemble", "numpy", "numba", "llvmlite", "scipy", "lightgbm", "ray")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ensemble.errors import InputError, StorageError
-from ensemble.running.folder import RESULTS
+from ensemble.storage.run_folder import RESULTS
 
 if TYPE_CHECKING:
     import pandas as pd

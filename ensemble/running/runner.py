@@ -12,8 +12,6 @@ from ensemble.experiment.files import experiment_text
 from ensemble.experiment.plan import make_plan
 from ensemble.experiment.presets import with_preset_expanded
 from ensemble.experiment.schema import Experiment
-from ensemble.running import folder as names
-from ensemble.running.folder import RunFolder, opened
 from ensemble.running.inputs import load_dataset, read_column
 from ensemble.running.leaderboard import Designs, Leaderboard
 from ensemble.running.outputs import write_outputs
@@ -24,7 +22,9 @@ from ensemble.scheduling.jobs import make_jobs
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
 from ensemble.scheduling.scheduler import run_jobs
-from ensemble.storage import write_json, write_text
+from ensemble.storage import run_folder as names
+from ensemble.storage.files import write_json, write_text
+from ensemble.storage.run_folder import RunFolder, opened
 from ensemble.text import printable
 from members.kernels.threads import using_threads
 

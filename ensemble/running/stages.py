@@ -20,8 +20,8 @@ from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
 from ensemble.experiment.schema import Experiment
 from ensemble.scheduling.stage import Stage, StoredStage
-from ensemble.serving.arrays import arrays_of
-from ensemble.storage import digest
+from ensemble.storage.arrays import arrays_of
+from ensemble.storage.bundles import digest
 from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats
 

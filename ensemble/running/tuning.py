@@ -12,7 +12,6 @@ from blend.blender import fit_blend
 from ensemble.errors import InputError, TrainingError
 from ensemble.experiment.plan import PlannedMember, make_plan, member_settings
 from ensemble.experiment.schema import Experiment, TuningSpec
-from ensemble.running.folder import CACHE, opened
 from ensemble.running.leaderboard import Designs
 from ensemble.running.runner import columns_from_files, load_data, prepare_run
 from ensemble.running.stages import Prepared
@@ -20,6 +19,7 @@ from ensemble.scheduling.jobs import Job, make_jobs
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
 from ensemble.scheduling.scheduler import run_jobs
+from ensemble.storage.run_folder import CACHE, opened
 from ensemble.validation import suggestion
 from members.data import rmse
 from members.kernels.threads import using_threads

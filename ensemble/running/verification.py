@@ -10,11 +10,11 @@ import numpy as np
 from ensemble.errors import InputError, StorageError
 from ensemble.experiment.files import load_experiment
 from ensemble.experiment.plan import RESERVED_NAMES
-from ensemble.running.folder import EXPERIMENT, PREDICTIONS, RECORD
 from ensemble.running.results import Run, read_json
 from ensemble.running.runner import run_experiment
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
+from ensemble.storage.run_folder import EXPERIMENT, PREDICTIONS, RECORD
 
 _DATA_DIGESTS = {"digest": "the ratings", "split_digest": "the split", "answers_digest": "the held-out ratings"}
 

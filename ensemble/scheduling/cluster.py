@@ -29,7 +29,7 @@ from ensemble.scheduling.backend import Backend, BackendLostError, Listener, Nod
 from ensemble.scheduling.janitor import janitor
 from ensemble.scheduling.stage import StoredStage
 from ensemble.scheduling.task import Failed, Task, ends_task
-from ensemble.storage import CHUNK_BYTES
+from ensemble.storage.bundles import CHUNK_BYTES
 
 _STORE_BYTES_PER_CORE = 6 * CHUNK_BYTES  # a local store holds only chunks on their way
 _CONNECT_SECONDS = 10

@@ -13,8 +13,8 @@ from ensemble.experiment.plan import PlannedMember
 from ensemble.scheduling.stage import StoredStage
 from ensemble.scheduling.task import CHECKPOINT, MEMBER, Task
 from ensemble.scheduling.versions import code_version
-from ensemble.serving.arrays import StoredMember
-from ensemble.storage import MANIFEST, Bundle, BundleAt, digest, read_bundle, remove_bundle
+from ensemble.storage.arrays import StoredMember
+from ensemble.storage.bundles import MANIFEST, Bundle, BundleAt, digest, read_bundle, remove_bundle
 from members.contract import Cost
 
 

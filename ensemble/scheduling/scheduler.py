@@ -12,7 +12,7 @@ from ensemble.scheduling.jobs import Job
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import GIB, Resources
 from ensemble.scheduling.task import CHECKPOINT, MEMBER, ArrayBegins, BundleEnds, Chunk, EpochDone, Event, Failed
-from ensemble.storage import BundleWriter, remove_bundle
+from ensemble.storage.bundles import BundleWriter, remove_bundle
 
 _TRIES = 4  # in a row, without a new checkpoint
 _TRIES_IN_COMPANY = 2  # then it gets a node to itself, in case its workers were killed for want of memory

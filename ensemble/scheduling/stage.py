@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ensemble.serving.arrays import arrays_of, history_arrays, history_from
-from ensemble.storage import digest, prefixed, read_bundle, with_prefix, write_bundle
+from ensemble.storage.arrays import arrays_of, history_arrays, history_from
+from ensemble.storage.bundles import digest, prefixed, read_bundle, with_prefix, write_bundle
 from members.contract import Shape
 from members.data import Interactions, Pairs, Probe, RatingMatrix
 from members.kernels.jit import Floats

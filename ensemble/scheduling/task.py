@@ -15,8 +15,8 @@ from blend.predictor import Corrections, Predictor, residuals_of
 from ensemble.errors import StorageError
 from ensemble.scheduling.stage import Stage
 from ensemble.scheduling.versions import code_version
-from ensemble.serving.arrays import StoredMember, restore_predictors
-from ensemble.storage import Bundle, BundleAt, chunks_of, prefixed
+from ensemble.storage.arrays import StoredMember, restore_predictors
+from ensemble.storage.bundles import Bundle, BundleAt, chunks_of, prefixed
 from members.contract import DivergedError, Observer, Training, UnsuitableDataError
 from members.data import Probe
 from members.kernels.threads import using_threads

@@ -11,10 +11,10 @@ import scipy
 
 import blend
 import members
-from ensemble.storage import digest
+from ensemble.storage.bundles import digest
 from members.contract import Member
 
-_AROUND_A_FIT = ("scheduling/task.py", "scheduling/stage.py", "serving/arrays.py")
+_AROUND_A_FIT = ("scheduling/task.py", "scheduling/stage.py", "storage/arrays.py")
 
 
 @functools.cache

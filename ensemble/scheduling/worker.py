@@ -7,7 +7,7 @@ import time
 
 from ensemble.scheduling.stage import Stage, StoredStage
 from ensemble.scheduling.task import Chunk, Event, Failed, Task, ends_task, perform
-from ensemble.storage import CHUNK_BYTES
+from ensemble.storage.bundles import CHUNK_BYTES
 from members.kernels.threads import set_thread_budget
 
 _PATIENCE = 0.2  # seconds before a caller with no news gets an empty answer

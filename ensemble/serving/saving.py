@@ -11,8 +11,9 @@ from blend.stack import Blends, Stack
 from ensemble.data.scale import Scale
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError, StorageError
-from ensemble.running.folder import LEDGER, MODEL, locked
-from ensemble.serving.arrays import (
+from ensemble.serving.cohort import History
+from ensemble.serving.model import Model
+from ensemble.storage.arrays import (
     StoredMember,
     arrays_of,
     check_history,
@@ -20,9 +21,8 @@ from ensemble.serving.arrays import (
     history_from,
     restore_predictors,
 )
-from ensemble.serving.cohort import History
-from ensemble.serving.model import Model
-from ensemble.storage import MANIFEST, Bundle, kind_of_bundle, prefixed, read_bundle, with_prefix, write_bundle
+from ensemble.storage.bundles import MANIFEST, Bundle, kind_of_bundle, prefixed, read_bundle, with_prefix, write_bundle
+from ensemble.storage.run_folder import LEDGER, MODEL, locked
 from members.data import Pairs
 from members.kernels.threads import using_threads
 from members.layout import Array, check_layout

@@ -7,13 +7,13 @@ from typing import BinaryIO, Literal
 
 import numpy as np
 
-from ensemble import storage
 from ensemble.data import marker
 from ensemble.data.dataset import Dataset
 from ensemble.data.netflix.files import JUDGING_FILE, PER_MOVIE_FOLDER, PROBE_FILE, QUALIFYING_FILE, TITLES_FILE, Files
 from ensemble.data.netflix.formatting import Field, last_date, lines, numbers_of
 from ensemble.data.ratings import Queries, Ratings
 from ensemble.errors import InputError
+from ensemble.storage.files import replacing
 from members.data import group_rows
 from members.kernels.jit import Ints, Longs
 from members.kernels.threads import balanced_cuts, parallel_map, thread_budget
@@ -71,7 +71,7 @@ def write_csv(dataset: Dataset, file: str | Path) -> None:
         ids = [Field(users[pairs.users], ","), Field(items[pairs.items], ",")]
         return lines([*ids, Field(ratings.values[rows], ","), *last_date(pairs.times)])
 
-    with marker.generating(file.parent, [file]), storage.replacing(file) as output:
+    with marker.generating(file.parent, [file]), replacing(file) as output:
         output.write(b"user,item,rating,date\n")
         _write_in_parts(output, [*range(0, len(ratings), ROWS_AT_ONCE), len(ratings)], text_of)
 
@@ -108,7 +108,7 @@ def _write_training(movie_starts: Mapping[Path, Longs], ratings: Ratings, order:
 
     for path, start in movie_starts.items():
         cuts = balanced_cuts(start - start[0], 1 + (start[-1] - start[0]) // ROWS_AT_ONCE)
-        with storage.replacing(path) as file:
+        with replacing(path) as file:
             _write_in_parts(file, start[cuts].tolist(), text_of)
 
 
@@ -118,19 +118,19 @@ def _users(queries: Queries, rows: np.ndarray, end: str) -> Field:
 
 def _write_probe(path: Path, probe: Queries) -> None:
     rows = _official_order(probe)
-    with storage.replacing(path) as file:
+    with replacing(path) as file:
         _write_blocks(file, probe, rows, [_users(probe, rows, "\n")])
 
 
 def _write_qualifying(path: Path, judging_path: Path, qualifying: Ratings, quiz_rows: np.ndarray) -> None:
     rows = _official_order(qualifying)
-    with storage.replacing(path) as file:
+    with replacing(path) as file:
         _write_blocks(file, qualifying, rows, [_users(qualifying, rows, ","), *last_date(qualifying.pairs.times[rows])])
     in_test = np.isin(rows, quiz_rows, invert=True)
-    with storage.replacing(judging_path) as file:
+    with replacing(judging_path) as file:
         _write_blocks(file, qualifying, rows, [Field(qualifying.values[rows], ","), Field(in_test, "\n")])
 
 
 def _write_titles(path: Path, titles: Mapping[str, str]) -> None:
-    with storage.replacing(path) as file:
+    with replacing(path) as file:
         file.writelines(f"{movie},NULL,{titles[movie]}\n".encode("latin-1") for movie in sorted(titles, key=int))

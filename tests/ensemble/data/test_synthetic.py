@@ -4,7 +4,7 @@ import pytest
 from ensemble.data.synthetic import generate
 from ensemble.data.synthetic.generator import _shape
 from ensemble.errors import InputError
-from ensemble.storage import digest
+from ensemble.storage.bundles import digest
 from members.contract import Training
 from members.data import DAY, Interactions, Probe, RatingMatrix
 from members.kernels.threads import using_threads

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import ensemble
 from ensemble.cli import app
 from ensemble.errors import InputError, StorageError
-from ensemble.running.folder import locked
+from ensemble.storage.run_folder import locked
 
 ONE_MEMBER = {"members": {"mf": {"model": "brismf", "epochs": 3}}, "blends": {}}
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import ensemble
-from ensemble.running.folder import LEDGER
+from ensemble.storage.run_folder import LEDGER
 
 from .rig import DRIVER, on_linux, on_two_cores, outcome, scripted
 

@@ -4,7 +4,7 @@ import pytest
 
 import ensemble
 from ensemble.errors import InputError, StorageError
-from ensemble.running.folder import LEDGER, LOCK, locked
+from ensemble.storage.run_folder import LEDGER, LOCK, locked
 
 from .rig import files_in, on_linux
 

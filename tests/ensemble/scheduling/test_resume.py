@@ -8,9 +8,9 @@ import sys
 import pytest
 
 import ensemble
-from ensemble import storage
 from ensemble.errors import StorageError, TrainingError
 from ensemble.scheduling import versions
+from ensemble.storage import bundles, files
 from members import registry
 
 from .rig import files_in, install_scripted, on_linux, outcome, scripted
@@ -144,7 +144,7 @@ def test_a_disk_that_fills_at_any_file_leaves_a_whole_model(bench, monkeypatch):
     bench.run(bench.experiment("a"))
     before, experiment = results_in(bench.out), bench.experiment({"b": MEMBERS["b"]})
     new_model = {f"model/{name}": content for name, content in bench.undisturbed(experiment).items()}
-    partial_path, files_left, kept = storage._partial_path, 0, []
+    partial_path, files_left, kept = files.partial_path, 0, []
 
     def filling(folder):
         nonlocal files_left
@@ -152,7 +152,8 @@ def test_a_disk_that_fills_at_any_file_leaves_a_whole_model(bench, monkeypatch):
             return partial_path(folder)
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(storage, "_partial_path", filling)
+    monkeypatch.setattr(files, "partial_path", filling)
+    monkeypatch.setattr(bundles, "partial_path", filling)
     for room in range(100):
         files_left = room
         try:

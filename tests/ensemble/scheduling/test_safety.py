@@ -18,7 +18,7 @@ import xxhash
 import ensemble
 from ensemble.errors import EnsembleError, InputError
 from ensemble.experiment.files import load_experiment
-from ensemble.storage import digest
+from ensemble.storage.bundles import digest
 from support import ROOT
 
 from .rig import files_in, on_linux, on_two_cores, scripted

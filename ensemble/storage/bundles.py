@@ -12,7 +12,6 @@ import os
 import re
 import sys
 import tokenize
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -21,6 +20,7 @@ import numpy as np
 import xxhash
 
 from ensemble.errors import EnsembleError, InputError, StorageError
+from ensemble.storage.files import flush_to_disk, partial_path, remove_partial_files, write_text, writing
 from members.layout import State
 
 FORMAT = 1
@@ -28,7 +28,6 @@ MANIFEST = "manifest.json"
 CHUNK_BYTES = 2**24
 
 _ARRAY_FILE = re.compile(r"array-[0-9a-f]{32}\.npy")
-_PARTIAL_FILE = re.compile(r"\.partial-[0-9a-f]{32}")
 
 
 class Bundle(NamedTuple):
@@ -64,61 +63,6 @@ def chunks_of(array: np.ndarray) -> Iterator[np.ndarray]:
     return (raw[at : at + CHUNK_BYTES] for at in range(0, len(raw), CHUNK_BYTES))
 
 
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Turn a full disk or a missing permission into a clear error."""
-    try:
-        yield
-    except OSError as error:
-        raise StorageError(f"could not write {path}: {error.strerror or error}") from error
-
-
-def _partial_path(folder: Path) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder / f".partial-{uuid.uuid4().hex}"
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete."""
-    with writing(path):
-        partial = _partial_path(path.parent)
-        try:
-            with partial.open("wb") as file:
-                yield file
-            if path.exists():
-                _flush_to_disk(partial)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())
-
-
-def json_text(value: Any) -> str:
-    return json.dumps(value, indent=1, allow_nan=False) + "\n"
-
-
-def write_json(path: Path, value: Any) -> None:
-    write_text(path, json_text(value))
-
-
-def remove_partial_files(folder: Path) -> None:
-    """Clear up after a writer that was killed. Only for a folder that nobody else is writing to."""
-    for path in folder.glob(".partial-*"):
-        if _PARTIAL_FILE.fullmatch(path.name):
-            path.unlink(missing_ok=True)
-
-
-def _flush_to_disk(path: Path) -> None:
-    """For a file that is about to stand in for an older one: a power cut must leave one of the two."""
-    with path.open("rb") as file:
-        os.fsync(file.fileno())
-
-
 class BundleWriter:
     """Writes arrays piece by piece, so that none has to be in memory whole. Nothing counts until `commit`."""
 
@@ -134,7 +78,7 @@ class BundleWriter:
             np.lib.format.write_array_header_1_0(
                 header, {"descr": dtype, "fortran_order": False, "shape": tuple(shape)}
             )
-            self._open = name, _partial_path(self.folder), xxhash.xxh3_128()
+            self._open = name, partial_path(self.folder), xxhash.xxh3_128()
         self.add_chunk(np.frombuffer(header.getvalue(), np.uint8))
 
     def add_chunk(self, chunk: np.ndarray) -> None:
@@ -150,7 +94,7 @@ class BundleWriter:
             self.files[name] = f"array-{hasher.hexdigest()}.npy"
             with writing(self.folder):
                 if (self.folder / MANIFEST).exists():
-                    _flush_to_disk(partial)
+                    flush_to_disk(partial)
                 partial.replace(self.folder / self.files[name])
             self._open = None
 
@@ -171,8 +115,8 @@ class BundleWriter:
             return False
         try:
             if (self.folder / MANIFEST).exists():
-                _flush_to_disk(source)
-            partial = _partial_path(self.folder)
+                flush_to_disk(source)
+            partial = partial_path(self.folder)
             os.link(source, partial)
             partial.replace(self.folder / source.name)
             partial.unlink(missing_ok=True)  # renaming onto the same file leaves both names

@@ -10,7 +10,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ensemble.errors import InputError, StorageError
-from ensemble.storage import MANIFEST, remove_bundle, remove_partial_files, write_json, writing
+from ensemble.storage.bundles import MANIFEST, remove_bundle
+from ensemble.storage.files import remove_partial_files, write_json, writing
 
 LEDGER, LOCK = ".ensemble-run", ".ensemble-lock"
 EXPERIMENT, RECORD, RESULTS, REPORT = "experiment.yaml", "record.json", "results.json", "report.html"

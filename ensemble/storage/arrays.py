@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from blend.predictor import Predictor
-from ensemble.storage import prefixed, with_prefix
+from ensemble.storage.bundles import prefixed, with_prefix
 from members.contract import Member
 from members.data import Interactions, RatingMatrix
 from members.layout import Array, State, check_layout

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 import xxhash
 
-from ensemble import storage
 from ensemble.errors import InputError, StorageError
-from ensemble.storage import MANIFEST, digest, read_bundle, remove_bundle, write_bundle, write_text
+from ensemble.storage import bundles
+from ensemble.storage.bundles import MANIFEST, digest, read_bundle, remove_bundle, write_bundle
+from ensemble.storage.files import write_text
 
 ARRAYS = {
     "matrix": np.arange(12, dtype=np.float32).reshape(3, 4),
@@ -51,13 +52,13 @@ def test_a_bundle_comes_back_read_only_and_numpy_can_read_it(tmp_path, files):
 
 
 def test_no_array_is_copied_whole_on_its_way_in_or_out(tmp_path):
-    large = np.ones(4 * storage.CHUNK_BYTES, np.uint8)
+    large = np.ones(4 * bundles.CHUNK_BYTES, np.uint8)
     tracemalloc.start()
     write_bundle(tmp_path, "test", {}, {"large": large})
     back = read_bundle(tmp_path, "test").arrays["large"]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < storage.CHUNK_BYTES and np.array_equal(back, large)
+    assert peak < bundles.CHUNK_BYTES and np.array_equal(back, large)
 
 
 def test_a_changed_or_missing_byte_anywhere_is_noticed(tmp_path, files):
@@ -109,7 +110,7 @@ def test_a_forged_array_is_refused(header, tmp_path, files):
 def test_another_kind_or_a_later_format_is_named(tmp_path, files):
     with pytest.raises(InputError, match="holds a test, not a model"):
         read_bundle(tmp_path, "model")
-    rewrite_manifest(tmp_path, format=storage.FORMAT + 1)
+    rewrite_manifest(tmp_path, format=bundles.FORMAT + 1)
     with pytest.raises(InputError, match="from a later release"):
         read_bundle(tmp_path, "test")
 
@@ -159,7 +160,7 @@ def test_more_arrays_can_be_mapped_than_a_process_starts_with_files_for(tmp_path
     write_bundle(tmp_path, "test", {}, dict.fromkeys(map(str, range(300)), ARRAYS["mask"]))
     before = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, before[1]))
-    storage._allow_many_open_files.cache_clear()
+    bundles._allow_many_open_files.cache_clear()
     try:
         assert len(read_bundle(tmp_path, "test").arrays) == 300
     finally:
