@@ -29,13 +29,14 @@ def _float_from(_: Any, bits: Any) -> Any:
 
 @inline
 def clip(x: Any, low: Any, high: Any) -> Any:
+    """The nearest value from `low` to `high`. NaN stays NaN."""
     x = low if x < low else x
     return high if x > high else x
 
 
 @inline
 def first_at_or_after(times: Times, low: int, high: int, moment: int) -> int:
-    """Binary search among the sorted rows `low` to `high`."""
+    """The first of the sorted rows `low` to `high` whose time is not before `moment`, or else `high`."""
     while low < high:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if times[middle] < moment else (low, middle)
@@ -99,14 +100,24 @@ def random_uniform(stream: int, counter: int) -> np.float32:
 
 @inline
 def random_normal(stream: int, counter: int) -> np.float32:
+    """With mean 0 and variance 1."""
     return normal_quantile(random_uniform(stream, counter))
 
 
 @inline
 def random_below(stream: int, counter: int, bound: int) -> np.int64:
+    """A whole number from 0 to `bound - 1`."""
     return np.int64(((random_bits(stream, counter) >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
 
 
 def random_stream(*keys: int) -> int:
-    """The stream for a seed and whatever sets this use of it apart, such as the epoch."""
+    """The number of a stream of random numbers, for a kernel to draw from with `random_uniform` and the like.
+
+    Args:
+        *keys: The fit's seed, and then whatever sets this use of it apart, such as the epoch.
+
+    Example:
+        >>> random_stream(0, 1) == random_stream(0, 1) != random_stream(0, 2)
+        True
+    """
     return int(np.random.SeedSequence(keys).generate_state(1, np.uint64)[0] >> np.uint64(1))

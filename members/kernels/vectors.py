@@ -4,7 +4,6 @@ Positions are flat offsets into a C-contiguous array of any shape: row `r` of a 
 Vectors also take `+`, `-` and `*`, and a minus sign.
 """
 
-import math
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
@@ -17,11 +16,12 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from members.kernels.jit import CHECK_BOUNDS, Matrix, MatrixOut, inline
 
-LANES = 16
+LANES = 16  # floats in a vector
 REGISTERS = 32 if "+avx512f" in codegen.get_host_cpu_features() else 8  # in vectors; AVX2 and NEON both have 8
-MOST_HELD = 8
+MOST_HELD = 8  # see `held_vectors`
 NO_FLOOR = -0.0  # its bits are the least integer
 _HUGE_PAGE = 2**21
+_HALVES = (8, 4, 2, 1)  # LANES, halved again and again
 
 Vector: TypeAlias = Any
 
@@ -44,12 +44,24 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def padded(count: int) -> int:
-    """The width of a row that holds `count` floats in whole vectors."""
+    """The width of a row that holds `count` floats in whole vectors.
+
+    Example:
+        >>> padded(16), padded(17)
+        (16, 32)
+    """
     return -(-count // LANES) * LANES
 
 
 def aligned_zeros(rows: int, width: int) -> MatrixOut:
-    """A matrix that starts on a cache line, so that no vector straddles two; a large one starts on a huge page."""
+    """A float32 matrix of zeros that starts on a cache line, so that no vector straddles two.
+
+    A large one starts on a huge page.
+
+    Args:
+        rows: The number of rows.
+        width: The number of columns. For a kernel that loads vectors, take it from `padded`.
+    """
     alignment = _HUGE_PAGE if 4 * rows * width > _HUGE_PAGE // 8 else 4 * LANES
     spare = np.zeros(rows * width + alignment // 2, np.float32)  # NumPy asks for huge pages from 4 MiB up
     skip = -spare.ctypes.data % alignment // 4
@@ -57,7 +69,12 @@ def aligned_zeros(rows: int, width: int) -> MatrixOut:
 
 
 def aligned_copy(matrix: np.ndarray) -> MatrixOut:
-    """`matrix` with its rows padded by zeros to whole vectors."""
+    """A float32 copy of `matrix`, aligned like `aligned_zeros`, with its rows padded by zeros to whole vectors.
+
+    Example:
+        >>> aligned_copy(np.ones((3, 5))).shape
+        (3, 16)
+    """
     copy = aligned_zeros(len(matrix), padded(matrix.shape[1]))
     copy[:, : matrix.shape[1]] = matrix
     return copy
@@ -83,8 +100,9 @@ def _call(builder: Any, name: str, result: Any, args: Any) -> Any:
 
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
-    picked = list(lanes)
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(picked)), picked))
+    """A vector of these lanes. Those of `second` are numbered on from those of `first`."""
+    numbers = list(lanes)
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(numbers)), numbers))
 
 
 def _splat(builder: Any, value: Any) -> Any:
@@ -94,6 +112,8 @@ def _splat(builder: Any, value: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, at: Any) -> Any:
+    """The vector that starts at the flat position `at`."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_vector_at(context, builder, array, *args), align=4)
 
@@ -102,6 +122,8 @@ def load(_: Any, array: Any, at: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, at: Any, value: Any) -> Any:
+    """Write a vector from the flat position `at` on."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _vector_at(context, builder, array, *args[:2]), align=4)
 
@@ -121,6 +143,7 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
+    """A vector with this number in every lane."""
     return _vector(types.float32), lambda context, builder, signature, args: _splat(builder, args[0])
 
 
@@ -163,10 +186,11 @@ def total(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums, half = args[0], LANES // 2
-        while half:
-            low, high = (_shuffle(builder, sums, sums, range(at, at + half)) for at in (0, half))
-            sums, half = builder.fadd(low, high), half // 2
+        sums = args[0]
+        for half in _HALVES:
+            low = _shuffle(builder, sums, sums, range(half))
+            high = _shuffle(builder, sums, sums, range(half, 2 * half))
+            sums = builder.fadd(low, high)
         return builder.extract_element(sums, _INT(0))
 
     return types.float32(_vector), emit
@@ -177,9 +201,10 @@ def spread_total(_: Any, value: Any) -> Any:
     """`splat(total(value))`, in fewer steps."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums, half = args[0], LANES // 2
-        while half:
-            sums, half = builder.fadd(sums, _shuffle(builder, sums, sums, (n ^ half for n in range(LANES)))), half // 2
+        sums = args[0]
+        for half in _HALVES:
+            swapped = _shuffle(builder, sums, sums, [lane ^ half for lane in range(LANES)])
+            sums = builder.fadd(sums, swapped)
         return sums
 
     return _vector(_vector), emit
@@ -210,14 +235,15 @@ def gather_transposed(
             row = builder.sext(builder.load(builder.gep(row_numbers, [_INT(n)])), width.type)
             start = builder.add(builder.mul(row, width), column)
             tile.append(builder.load(_vector_at(context, builder, source, source_value, start), align=4))
-        for round_number in range(int(math.log2(LANES))):
+        for bit in reversed(_HALVES):
             # Each round swaps one bit of the row number with the same bit of the lane number.
-            bit = 1 << round_number
             low = [lane - bit + LANES if lane & bit else lane for lane in range(LANES)]
-            for n in (n for n in range(LANES) if not n & bit):
-                pair = tile[n], tile[n + bit]
-                tile[n] = _shuffle(builder, *pair, low)
-                tile[n + bit] = _shuffle(builder, *pair, [lane + bit for lane in low])
+            high = [lane + bit for lane in low]
+            for n in range(LANES):
+                if not n & bit:
+                    pair = tile[n], tile[n + bit]
+                    tile[n] = _shuffle(builder, *pair, low)
+                    tile[n + bit] = _shuffle(builder, *pair, high)
         for k, value in enumerate(tile):
             start = builder.add(at, builder.mul(stride, stride.type(k)))
             builder.store(value, _vector_at(context, builder, target, target_value, start), align=4)
@@ -239,6 +265,7 @@ lower_builtin(operator.neg, _vector)(lambda context, builder, _, args: builder.f
 
 @inline
 def prefetch_rows(matrix: Matrix, first: int, count: int = 1) -> None:
+    """Start to fetch `count` rows, from the row `first` on."""
     for k in range(0, count * matrix.shape[1], LANES):
         prefetch(matrix, first * matrix.shape[1] + k)
 
