@@ -2,8 +2,18 @@
 
 import re
 
-# An id such as @alice, -x3Kq or +4930123 can call nothing, and programs need it unchanged.
-_FORMULA = re.compile(r"\s*(=|[-+@](?![\w.-]*$)|[-+][\d.]+-)")
+# A sign and then a number or one word, such as -5, +4930123 or @alice, calls nothing, and programs need it unchanged.
+# That does not hold for a word with a cell's address in it, such as -A1-B1, nor for a subtraction, such as -1-1.
+_CELL_ADDRESS = r"[\w.-]*?\b[A-Za-z]{1,3}\d+\b"
+_HARMLESS = rf"(?:@|[-+](?!{_CELL_ADDRESS}|[\d.]+-))[\w.-]*\Z"
+_FORMULA = rf"(?!{_HARMLESS})[-+=@\uff0d\uff0b\uff1d\uff20]"  # the last four are the signs' full-width forms
+
+# A spreadsheet that splits lines at semicolons or tabs starts a cell in the middle of ours, whatever the quotes say.
+# Apostrophes that the text already has are looked past, so that adding one can always be undone.
+_CELL_START = r"(?:\A|(?<=[;\t\r\n]))"
+_BEFORE_FORMULA = rf"""(?=(?:['"]|[^\S\t\r\n])*{_FORMULA})"""
+_NEEDS_APOSTROPHE = re.compile(_CELL_START + _BEFORE_FORMULA)
+_ADDED_APOSTROPHE = re.compile(_CELL_START + "'" + _BEFORE_FORMULA)
 
 
 def printable(text: str) -> str:
@@ -12,8 +22,13 @@ def printable(text: str) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """With an apostrophe in front if a spreadsheet would take it for a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    """With an apostrophe before anything that a spreadsheet would take for a formula."""
+    return _NEEDS_APOSTROPHE.sub("'", text)
+
+
+def from_spreadsheet_text(text: str) -> str:
+    """Undo `spreadsheet_text`, so that our own output reads back as the same ids."""
+    return _ADDED_APOSTROPHE.sub("", text) if "'" in text else text
 
 
 def markdown_text(text: str) -> str:

@@ -16,7 +16,7 @@ Address = Annotated[str | None, typer.Option(help="Join the Ray cluster at this 
 Titles = Annotated[Path | None, typer.Option(help="A file of items and their titles.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="From fit, run or Model.save.")]
 
-_TYPES = {"header": bool, "matrix": bool, "unrated": float, "scale": tuple[float, float]}
+_TYPES = {"header": bool, "matrix": bool, "events": bool, "unrated": float, "scale": tuple[float, float]}
 
 
 def with_read_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -1,4 +1,4 @@
-"""Ratings and queries as users give them: with their ids, in the order of the file."""
+"""Ratings, events and queries as users give them: with their ids, in the order of the file."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -31,9 +31,7 @@ class Queries:
         return len(self.pairs)
 
     def __repr__(self) -> str:
-        return (
-            f"<{type(self).__name__}: {len(self):,} rows, {len(self.user_ids):,} users, {len(self.item_ids):,} items>"
-        )
+        return f"<Queries: {len(self):,} rows, {len(self.user_ids):,} users, {len(self.item_ids):,} items>"
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Some rows, with the same vocabularies."""
@@ -41,8 +39,10 @@ class Queries:
 
     def pairs_in(self, user_ids: Vocabulary, item_ids: Vocabulary, pairs: Pairs | None = None) -> Pairs:
         """The pairs (or others with the same ids) in the positions of other vocabularies, where they may be UNKNOWN."""
-        pairs = self.pairs if pairs is None else pairs
-        users, items = user_ids.positions(self.user_ids), item_ids.positions(self.item_ids)
+        if pairs is None:
+            pairs = self.pairs
+        users = user_ids.positions(self.user_ids)
+        items = item_ids.positions(self.item_ids)
         return Pairs(users[pairs.users], items[pairs.items], pairs.times)
 
 
@@ -50,14 +50,47 @@ def no_pairs() -> Pairs:
     return Pairs(np.zeros(0, np.int32), np.zeros(0, np.int32))
 
 
+def no_values() -> Floats:
+    return np.zeros(0, np.float32)
+
+
 @dataclass(frozen=True, repr=False)
 class Ratings(Queries):
-    """A finite rating for each pair. No pair comes twice, in `pairs` and `unrated` together."""
+    """Ratings and events. An event is a pair without a rating, such as a purchase or a click.
+
+    No pair comes twice, in `pairs` and `unrated` together. The length is the number of ratings, which is 0 for data
+    that holds only events.
+
+    Attributes:
+        values: A finite rating for each of `pairs`.
+        unrated: The events.
+        source: Where the data comes from.
+        notes: What reading skipped or assumed, for the user to hear.
+        unrated_weights: A weight above 0 for each event, summed over its repeats. Left out, each weighs 1.
+        scale: The lowest and highest rating, if the user declared them with the option `scale`.
+    """
 
     values: Floats
-    unrated: Pairs = field(default_factory=no_pairs)  # known to exist, such as bought but not rated
+    unrated: Pairs = field(default_factory=no_pairs)
     source: Source = field(default_factory=Source)
-    notes: tuple[str, ...] = ()  # what reading did that the user should hear of, such as resolving repeated pairs
+    notes: tuple[str, ...] = ()
+    unrated_weights: Floats = field(default_factory=no_values)
+    scale: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not len(self.unrated_weights):
+            object.__setattr__(self, "unrated_weights", np.ones(len(self.unrated), np.float32))
+        if len(self.unrated_weights) != len(self.unrated):
+            raise ValueError(f"{len(self.unrated):,} events cannot have {len(self.unrated_weights):,} weights")
+
+    def __repr__(self) -> str:
+        events = f"{len(self.unrated):,} events, " if len(self.unrated) else ""
+        return f"<Ratings: {len(self):,} ratings, {events}{len(self.user_ids):,} users, {len(self.item_ids):,} items>"
 
     def take(self, rows: np.ndarray | slice) -> Self:
+        """Some of the ratings and all of the events, with the same vocabularies."""
         return replace(self, pairs=self.pairs.take(rows), values=self.values[rows])
+
+    def take_unrated(self, rows: np.ndarray | slice) -> Self:
+        """Some of the events and all of the ratings, with the same vocabularies."""
+        return replace(self, unrated=self.unrated.take(rows), unrated_weights=self.unrated_weights[rows])

@@ -1,4 +1,4 @@
-"""What `ensemble inspect` says about ratings."""
+"""What `ensemble inspect` says about ratings and events."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -21,21 +21,40 @@ def _plain(value: np.floating) -> float:
 
 def _histogram(values: np.ndarray) -> list[dict[str, Any]]:
     levels, counts = np.unique(values, return_counts=True)
-    if len(levels) <= _MAX_LEVELS:
-        lows = highs = list(map(_plain, levels))
-    else:
+    lows = levels
+    highs = levels
+    if len(levels) > _MAX_LEVELS:
         counts, edges = np.histogram(levels.astype(np.float64), _RANGES, weights=counts)
-        rounded = list(map(_plain, edges.astype(np.float32)))
-        lows, highs = rounded[:-1], rounded[1:]
-    return [
-        {"from": low, "to": high, "count": int(count)} for low, high, count in zip(lows, highs, counts, strict=True)
-    ]
+        lows = edges[:-1].astype(np.float32)
+        highs = edges[1:].astype(np.float32)
+    bars = zip(lows, highs, counts, strict=True)
+    return [{"from": _plain(low), "to": _plain(high), "count": int(count)} for low, high, count in bars]
+
+
+def _spread(values: np.ndarray) -> dict[str, float | None]:
+    if not len(values):
+        return {"min": None, "max": None, "mean": None}
+    return {"min": _plain(values.min()), "max": _plain(values.max()), "mean": float(values.mean(dtype=np.float64))}
+
+
+def _day(time: int) -> str:
+    return datetime.fromtimestamp(int(time), UTC).date().isoformat()
+
+
+def _dates(ratings: Ratings) -> dict[str, Any]:
+    times = np.concatenate([ratings.pairs.times, ratings.unrated.times])
+    times = times[times != NO_TIME]
+    dated = len(times) > 0
+    return {
+        "dated": dated,
+        "first_date": _day(times.min()) if dated else None,
+        "last_date": _day(times.max()) if dated else None,
+        "without_time": len(ratings) + len(ratings.unrated) - len(times),
+    }
 
 
 def summarise(ratings: Ratings, files: Sequence[Mapping[str, Any]] = ()) -> dict[str, Any]:
     """Counts, scale and dates, in JSON's types. `files` is how they were understood, from `inspect_ratings`."""
-    times = ratings.pairs.times[ratings.pairs.times != NO_TIME]
-    span = [datetime.fromtimestamp(int(end(times)), UTC).date().isoformat() for end in (np.min, np.max) if len(times)]
     return {
         "name": ratings.source.name,
         "synthetic": ratings.source.synthetic,
@@ -43,48 +62,75 @@ def summarise(ratings: Ratings, files: Sequence[Mapping[str, Any]] = ()) -> dict
         "users": len(ratings.user_ids),
         "items": len(ratings.item_ids),
         "unrated": len(ratings.unrated),
-        "min": _plain(ratings.values.min()),
-        "max": _plain(ratings.values.max()),
-        "mean": float(ratings.values.mean(dtype=np.float64)),
-        "dated": ratings.pairs.dated,
-        "first_date": span[0] if span else None,
-        "last_date": span[1] if span else None,
-        "without_time": len(ratings) - len(times),
+        **_spread(ratings.values),
+        "weights": _spread(ratings.unrated_weights),
+        **_dates(ratings),
         "histogram": _histogram(ratings.values),
         "files": [dict(file) for file in files],
         "notes": list(ratings.notes),
     }
 
 
-def _file_lines(file: Mapping[str, Any]) -> list[tuple[str, str]]:
-    form = [
-        f"{key} {file[key]!r}" for key in ("encoding", "separator", "sheet", "missing") if file.get(key) is not None
-    ]
-    form += ["decimal comma"] * (file.get("decimal") == ",") + ["a header" if file["header"] else "no header"]
-    form += ["a row per user and a column per item"] * (file["layout"] == "matrix")
-    columns = [f"{role}: {label!r}" for role, label in file["columns"].items()]
-    lines = [("File", file["name"]), ("Read as", ", ".join([file.get("format", "a table"), *form]))]
-    lines.append(("Columns", ", ".join(columns) + (f" ({file['date_format']})" if file.get("date_format") else "")))
-    return lines + [("Ignored", ", ".join(map(repr, file.get("ignored", []))))] * bool(file.get("ignored"))
+def _file_facts(file: Mapping[str, Any]) -> list[tuple[str, str]]:
+    form = [file.get("format", "a table")]
+    for key in ("encoding", "separator", "sheet", "missing"):
+        if file.get(key) is not None:
+            form.append(f"{key} {file[key]!r}")
+    if file.get("decimal") == ",":
+        form.append("decimal comma")
+    form.append("a header" if file["header"] else "no header")
+    if file["layout"] == "matrix":
+        form.append("a matrix")
+    columns = ", ".join(f"{role}: {label!r}" for role, label in file["columns"].items())
+    if file.get("date_format"):
+        columns += f" ({file['date_format']})"
+    facts = [("File", file["name"]), ("Read as", ", ".join(form)), ("Columns", columns)]
+    if file.get("ignored"):
+        facts.append(("Ignored", ", ".join(map(repr, file["ignored"]))))
+    return facts
+
+
+def _spread_text(spread: Mapping[str, Any]) -> str:
+    return f"{spread['min']:g} to {spread['max']:g}, mean {spread['mean']:.4g}"
+
+
+def _dates_text(summary: Mapping[str, Any]) -> str:
+    if not summary["dated"]:
+        return "none"
+    span = f"{summary['first_date']} to {summary['last_date']}"
+    return f"{span}; {summary['without_time']:,} without" if summary["without_time"] else span
+
+
+def _bar_label(bar: Mapping[str, Any]) -> str:
+    return f"{bar['from']:g}" if bar["from"] == bar["to"] else f"{bar['from']:.4g} to {bar['to']:.4g}"
+
+
+def _chart(bars: Sequence[Mapping[str, Any]]) -> list[str]:
+    most = max(bar["count"] for bar in bars)
+    label_width = max(len(_bar_label(bar)) for bar in bars)
+    lines = []
+    for bar in bars:
+        drawn = "#" * round(_BAR_WIDTH * bar["count"] / most)
+        lines.append(f"{_bar_label(bar):>{label_width}}  {drawn:<{_BAR_WIDTH}}  {bar['count']:,}")
+    return lines
 
 
 def summary_text(summary: Mapping[str, Any]) -> str:
     """What `summarise` gave, as plain text. It holds users' text, so print it without markup."""
-    dates = f"{summary['first_date']} to {summary['last_date']}" if summary["dated"] else "none"
-    if summary["dated"] and summary["without_time"]:
-        dates += f"; {summary['without_time']:,} without"
-    facts = [line for file in summary["files"] for line in _file_lines(file)]
-    facts.append(("Ratings", f"{summary['ratings']:,}" + " (synthetic)" * summary["synthetic"]))
-    facts += [(key.capitalize(), f"{summary[key]:,}") for key in ("unrated", "users", "items") if summary[key]]
-    facts += [("Scale", f"{summary['min']:g} to {summary['max']:g}, mean {summary['mean']:.4g}"), ("Dates", dates)]
+    facts = []
+    for file in summary["files"]:
+        facts += _file_facts(file)
+    synthetic = " (synthetic)" if summary["synthetic"] else ""
+    facts.append(("Ratings", f"{summary['ratings']:,}{synthetic}"))
+    if summary["unrated"]:
+        facts.append(("Events", f"{summary['unrated']:,}, with weights from {_spread_text(summary['weights'])}"))
+    facts.append(("Users", f"{summary['users']:,}"))
+    facts.append(("Items", f"{summary['items']:,}"))
+    if summary["ratings"]:
+        facts.append(("Scale", _spread_text(summary)))
+    facts.append(("Dates", _dates_text(summary)))
     facts += [("Note", note) for note in summary["notes"]]
-    bars = summary["histogram"]
-    labels = [
-        f"{bar['from']:g}" if bar["from"] == bar["to"] else f"{bar['from']:.4g} to {bar['to']:.4g}" for bar in bars
-    ]
-    most, label_width = max(bar["count"] for bar in bars), max(map(len, labels))
-    chart = [
-        f"{label:>{label_width}}  {'#' * round(_BAR_WIDTH * bar['count'] / most):<{_BAR_WIDTH}}  {bar['count']:,}"
-        for label, bar in zip(labels, bars, strict=True)
-    ]
-    return "\n".join([*(f"{label:<9}{text}" for label, text in facts), "", *chart])
+    lines = [f"{label:<9}{text}" for label, text in facts]
+    if summary["ratings"]:
+        lines += ["", *_chart(summary["histogram"])]
+    return "\n".join(lines)

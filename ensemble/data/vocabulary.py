@@ -18,14 +18,22 @@ def id_text(value: Any) -> str:
     """`12`, `12.0` and `"12"` are one id. `"0012"` is another."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return (value.decode() if isinstance(value, bytes) else str(value)).strip()
+    if isinstance(value, bytes):
+        return value.decode().strip()
+    return str(value).strip()
 
 
 class Vocabulary:
-    """Distinct ids, in the order of their positions. Whole numbers become text only if someone reads them."""
+    """Distinct ids, in the order of their positions. Whole numbers become text only if someone reads them.
 
-    def __init__(self, ids: Sequence[str] | np.ndarray) -> None:
+    Args:
+        ids: Texts, or an array of integers.
+        whole_numbers: Whether the user gave the ids as numbers in memory, and so expects numbers back.
+    """
+
+    def __init__(self, ids: Sequence[str] | np.ndarray, whole_numbers: bool = False) -> None:
         self._given = ids
+        self._given_as_numbers = whole_numbers
 
     @staticmethod
     def of_numbers(column: np.ndarray) -> tuple["Vocabulary", Ints]:
@@ -39,9 +47,17 @@ class Vocabulary:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Vocabulary) and list(self.ids) == list(other.ids)
 
+    @property
+    def whole_numbers(self) -> bool:
+        """Whether the ids were given as numbers in memory, and all are whole. Ids from files are text."""
+        return self._given_as_numbers and self._numbers is not None
+
     @functools.cached_property
     def ids(self) -> Sequence[str]:
-        return list(map(str, self._given.tolist())) if isinstance(self._given, np.ndarray) else self._given
+        """The ids as text."""
+        if isinstance(self._given, np.ndarray):
+            return list(map(str, self._given.tolist()))
+        return self._given
 
     @functools.cached_property
     def _position_of(self) -> dict[str, int]:
@@ -55,7 +71,7 @@ class Vocabulary:
     def _numbers(self) -> np.ndarray | None:
         """None unless every id is a whole number, spelled as Python spells it."""
         if isinstance(self._given, np.ndarray):
-            return self._given
+            return self._given.astype(np.int64, copy=False)
         try:
             numbers = np.array(self._given, np.int64)
         except (ValueError, OverflowError):
@@ -66,18 +82,30 @@ class Vocabulary:
         """Where the other's ids are here, or UNKNOWN."""
         many_numbers = isinstance(other._given, np.ndarray) and len(other) * _NUMBERS_PER_TEXT > len(self)
         if many_numbers and self._numbers is not None:
-            positions = distinct_integers(np.concatenate([self._numbers, other._given]))[1][len(self) :]
+            _, codes = distinct_integers(np.concatenate([self._numbers, other._given]))
+            positions = codes[len(self) :]
             return np.where(positions < len(self), positions, UNKNOWN)
         return np.fromiter(map(self._position_of.get, other.ids, repeat(UNKNOWN)), np.int32, len(other))
 
     def texts(self, positions: np.ndarray) -> np.ndarray:
+        """The ids at these positions, as text."""
         return self._texts[positions]
+
+    def as_given(self, positions: np.ndarray) -> np.ndarray:
+        """The ids at these positions: 64-bit integers if `whole_numbers` holds, and otherwise text."""
+        if self._given_as_numbers and self._numbers is not None:
+            return self._numbers[positions]
+        return self.texts(positions)
 
     def renumbered(self, positions: Ints) -> tuple["Vocabulary", Ints]:
         """Just the ids at these positions, as if nothing else had been read, and their new positions."""
         old, new = distinct_integers(positions)
-        return Vocabulary(self._given[old] if isinstance(self._given, np.ndarray) else self.texts(old).tolist()), new
+        ids = self._given[old] if isinstance(self._given, np.ndarray) else self.texts(old).tolist()
+        return Vocabulary(ids, self._given_as_numbers), new
 
     def extended(self, other: "Vocabulary") -> "Vocabulary":
-        """These ids at their positions, and then the other's new ones."""
-        return Vocabulary([*self.ids, *other.texts(self.positions(other) == UNKNOWN)])
+        """These ids at their positions, and then the other's new ones. Whole numbers stay so if the new ids are too."""
+        if not len(self):
+            return other
+        new_ids = other.texts(self.positions(other) == UNKNOWN)
+        return Vocabulary([*self.ids, *new_ids], self._given_as_numbers)

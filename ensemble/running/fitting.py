@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from ensemble.data.dataset import Dataset
 from ensemble.data.opening import open_ratings
-from ensemble.data.reading import read_queries, read_titles
+from ensemble.data.reading import read_events, read_titles, with_events
 from ensemble.experiment.schema import Experiment
-from ensemble.running.inputs import with_unrated
 from ensemble.running.results import Run
 from ensemble.running.runner import load_data, run_experiment
 from ensemble.scheduling.progress import Progress
@@ -37,7 +36,7 @@ def run_fit(
         titles = {} if request.titles is None else read_titles(request.titles)
         ratings = open_ratings(request.ratings, request.options)[0]
         return Dataset(
-            ratings if request.unrated is None else with_unrated(ratings, read_queries(request.unrated)), titles=titles
+            ratings if request.unrated is None else with_events(ratings, read_events(request.unrated)), titles=titles
         )
 
     def from_files(experiment: Experiment) -> Dataset:

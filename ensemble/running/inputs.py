@@ -7,7 +7,7 @@ import numpy as np
 
 from ensemble.data.dataset import Dataset
 from ensemble.data.ratings import Queries, Ratings
-from ensemble.data.reading import read_queries, read_ratings, read_titles
+from ensemble.data.reading import read_events, read_predictions, read_queries, read_ratings, read_titles, with_events
 from ensemble.data.reading.options import ReadOptions
 from ensemble.data.splits import without_unused_ids
 from ensemble.errors import InputError, NoRatingsError
@@ -36,14 +36,9 @@ def _with_probe_file(dataset: Dataset, path: str, options: ReadOptions) -> Datas
     return replace(dataset, ratings=both, probe_rows=np.arange(len(ratings), len(both)))
 
 
-def with_unrated(ratings: Ratings, unrated: Queries) -> Ratings:
-    ratings, pairs = _with_ids_of(ratings, unrated)
-    return replace(ratings, unrated=ratings.unrated.followed_by(pairs))
-
-
 def _read_qualifying(path: str, options: ReadOptions) -> Queries:
     try:
-        return read_ratings(path, options)
+        return read_ratings(path, options.model_copy(update={"events": False}))
     except NoRatingsError:
         return read_queries(path, options)
 
@@ -59,7 +54,7 @@ def _sample_users(dataset: Dataset, share: float, seed: int) -> Dataset:
         probe_rows = np.searchsorted(np.flatnonzero(keep), probe_rows[keep[probe_rows]])
     if qualifying is not None:
         qualifying = qualifying.take(chosen[qualifying.pairs_in(ratings.user_ids, ratings.item_ids).users])
-    sample = replace(ratings.take(keep), unrated=ratings.unrated.take(chosen[ratings.unrated.users]))
+    sample = ratings.take(keep).take_unrated(chosen[ratings.unrated.users])
     return Dataset(
         without_unused_ids(sample), probe_rows, qualifying, dataset.titles, netflix_form=dataset.netflix_form
     )
@@ -89,7 +84,7 @@ def load_dataset(spec: DataSpec, seed: int = 0) -> Dataset:
     if spec.qualifying:
         dataset = replace(dataset, qualifying=_read_qualifying(spec.qualifying, spec.options), quiz_rows=None)
     if spec.unrated:
-        dataset = replace(dataset, ratings=with_unrated(dataset.ratings, read_queries(spec.unrated, spec.options)))
+        dataset = replace(dataset, ratings=with_events(dataset.ratings, read_events(spec.unrated, spec.options)))
     if spec.titles:
         dataset = replace(dataset, titles=read_titles(spec.titles))
     return dataset if spec.user_share == 1 else _sample_users(dataset, spec.user_share, seed)
@@ -97,7 +92,7 @@ def load_dataset(spec: DataSpec, seed: int = 0) -> Dataset:
 
 def read_column(path: str, queries: Queries) -> np.ndarray:
     """A user's predictions for these queries, from a file that may hold others too, in any order."""
-    given = read_ratings(path)
+    given = read_predictions(path)
     keys = pair_keys(given.pairs)
     order, wanted = np.argsort(keys), pair_keys(queries.pairs_in(given.user_ids, given.item_ids))
     rows = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]

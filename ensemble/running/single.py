@@ -29,6 +29,8 @@ def train_one(
         raise InputError(f"seed must be a whole number from 0, not {seed!r}")
     with using_threads(Resources(workers).cores):
         ratings = read()
+        if not len(ratings):
+            raise InputError(f"{ratings.source.name} holds only events, and member {entry.name!r} needs ratings")
         scale = Scale.of(ratings.values, standardise)
         matrix = RatingMatrix.of(
             ratings.pairs, scale.to_working(ratings.values), len(ratings.user_ids), len(ratings.item_ids)

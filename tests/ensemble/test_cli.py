@@ -67,7 +67,7 @@ def test_generated_ratings_stay_marked_synthetic(tmp_path):
         assert "SYNTHETIC" in command("fit", tmp_path / name, "--out", tmp_path / f"{name}-model", "--workers", 1).out
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1+1", "-2+3", "@SUM(A1)", "\t=1", "-1-1", "+cmd|' /C calc'!A0"])
+@pytest.mark.parametrize("text", ["=1+1", "+1+1", "-2+3", "@SUM(A1)", " =1", "-1-1", "+cmd|' /C calc'!A0"])
 def test_formulas_are_defused(text):
     assert spreadsheet_text(text) == "'" + text
 

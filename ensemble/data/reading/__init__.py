@@ -13,12 +13,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ensemble.data.reading.assembly import latest_rows as latest_rows
+    from ensemble.data.reading.assembly import with_events as with_events
     from ensemble.data.reading.options import ReadOptions as ReadOptions
     from ensemble.data.reading.queries import id_column as id_column
     from ensemble.data.reading.queries import queries_from_columns as queries_from_columns
     from ensemble.data.reading.queries import read_items as read_items
     from ensemble.data.reading.queries import read_queries as read_queries
     from ensemble.data.reading.ratings import inspect_ratings as inspect_ratings
+    from ensemble.data.reading.ratings import read_events as read_events
+    from ensemble.data.reading.ratings import read_predictions as read_predictions
     from ensemble.data.reading.ratings import read_ratings as read_ratings
     from ensemble.data.reading.titles import read_titles as read_titles
 
@@ -28,6 +31,9 @@ _MODULE_OF = {
     "inspect_ratings": "ratings",
     "latest_rows": "assembly",
     "queries_from_columns": "queries",
+    "with_events": "assembly",
+    "read_events": "ratings",
+    "read_predictions": "ratings",
     "read_items": "queries",
     "read_queries": "queries",
     "read_ratings": "ratings",

@@ -2,6 +2,7 @@
 
 from ensemble.data.reading.cells.numbers import as_number, is_missing
 from ensemble.data.reading.cells.times import looks_like_times
+from ensemble.data.reading.events import are_event_words
 from ensemble.data.reading.names import name_rank, plain_name
 from ensemble.data.reading.options import ReadOptions, option
 from ensemble.data.reading.table import Table, counted, shown
@@ -113,10 +114,52 @@ def _check_guessed_rating(table: Table, layout: Roles, left: list[int]) -> None:
         )
 
 
+def _could_be_rating(table: Table, column: int) -> bool:
+    values = [value for value in table.sample(column) if not is_missing(value)]
+    if not values or looks_like_times(values):
+        return False
+    numbers = _numbers(table, column)
+    return any(abs(number) <= 100 for number in numbers) if numbers else len(set(map(str, values))) <= 12
+
+
+def _event_layout(table: Table, options: ReadOptions, layout: Roles) -> Roles | None:
+    """None if the table has a column to take as the rating."""
+    layout = dict(layout)
+    lacking = [role for role in ("user", "item") if role not in layout]
+    spare = _free_columns(table, layout)[len(lacking) :]
+    for column in spare:
+        if looks_like_times(table.sample(column)) and not _ignores_times(options):
+            layout.setdefault("time", column)
+        elif are_event_words(table.sample(column)):
+            layout.setdefault("event", column)
+    spare = [column for column in spare if column not in layout.values()]
+    spare = [column for column in spare if not looks_like_times(table.sample(column))]
+    is_declared = options.events or options.weight is not None or options.event is not None
+    if spare and not is_declared:
+        is_weighted = "weight" in layout or "event" in layout
+        if not is_weighted and (len(spare) == 1 or lacking) and _numbers(table, spare[0]):
+            return None
+        if lacking or any(_could_be_rating(table, column) for column in spare):
+            raise InputError(
+                f"{table.name}: no column has a usual name for the rating. {_listed(table)}. Give {option('rating')}, "
+                f"or {option('weight')} for counts, or {option('events')} if the rows have no ratings"
+            )
+    _fill_by_position(table, layout, ("user", "item"))
+    return layout
+
+
 def rating_layout(table: Table, options: ReadOptions) -> Roles:
-    """By position, the columns are the user, the item, the rating and perhaps the time."""
+    """By position, the columns are the user, the item, the rating and perhaps the time. Events have no rating."""
     roles = ("user", "item", "rating")
-    layout = _named_columns(table, options, (*roles, "time"), roles)
+    of_events = () if options.events is False else ("weight", "event")
+    layout = _named_columns(table, options, (*roles, "time", *of_events), roles)
+    if options.events:
+        layout.pop("rating", None)
+    may_be_events = "rating" not in layout and options.events is not False and options.unrated is None
+    if (may_be_events or options.events) and (events := _event_layout(table, options, layout)):
+        return events
+    if options.weight is None and "event" not in layout:
+        layout.pop("weight", None)
     if table.header and all(role in layout for role in roles):
         return layout
     guessed = "rating" not in layout
@@ -166,3 +209,18 @@ def title_layout(table: Table, options: ReadOptions) -> Roles:
 def items_column(table: Table) -> int:
     """The one with a usual name for items, or else the first."""
     return _named_columns(table, ReadOptions(), ("item",), ("item",)).get("item", 0)
+
+
+def prediction_layout(table: Table, options: ReadOptions) -> Roles:
+    """The user, the item and, under the role of the rating, the prediction."""
+    layout = _named_columns(table, options, ("user", "item"), ("user", "item"))
+    if options.rating is not None:
+        layout["rating"] = chosen_column(table, "rating", options.rating)
+    spare = _fill_by_position(table, layout, ("user", "item"))
+    spare = [column for column in spare if _numbers(table, column) and not looks_like_times(table.sample(column))]
+    named = [column for column in spare if plain_name(table.label(column)).startswith(("pred", "est"))]
+    if "rating" not in layout:
+        if len(named or spare) != 1:
+            raise _unclear(table, "rating", "it is not clear which column is the prediction")
+        layout["rating"] = (named or spare)[0]
+    return layout

@@ -83,7 +83,7 @@ class MatrixLayout:
     @staticmethod
     def of(table: Table, options: ReadOptions) -> "MatrixLayout | None":
         """None if the table is not a matrix."""
-        names_columns = options.item is not None or options.rating is not None
+        names_columns = any((options.item, options.rating, options.weight, options.event, options.events))
         if options.matrix is False or (names_columns and not options.matrix):
             return None
         if (marker := _counted_marker(table)) is not None and options.user is None:
@@ -103,7 +103,7 @@ class MatrixLayout:
         """Without a header, a file's items are numbered from 1 and an array's from 0."""
         numbers = np.arange(len(self.items)) + bool(table.form)
         ids = table.header[self.items.start :] if table.header else numbers
-        return Column(ids, f"{table.name}, column", range(self.items.start + 1, table.width + 1))
+        return Column(ids, f"{table.name}, column", range(self.items.start + 1, table.width + 1), bool(table.form))
 
     def batches(self, table: Table, options: ReadOptions, users_before: int) -> Iterator[tuple[Column, Floats]]:
         """Some rows' users, and their ratings with NaN for the gaps."""

@@ -41,6 +41,8 @@ _GROUPS = {
         "createdat created createdon dateadded",
         "updatedat updated",
     ],
+    "weight": ["weight weights", "count counts plays playcount listencount listens quantity qty clicks views visits"],
+    "event": ["event eventtype eventname behavior behaviour behaviortype interaction interactiontype"],
     "title": ["title", _with_names(_ITEMS), "name", "label"],
 }
 _RANKS = {

@@ -1,8 +1,18 @@
 """What a user can say about a file, where looking at it does not settle the matter."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat
+
+_COLUMNS = ("user", "item", "rating", "time", "weight", "event", "title")
+
+
+def _as_weights(value: Any) -> Any:
+    """The shell gives `view=1,purchase=5`."""
+    if not isinstance(value, str):
+        return value
+    entries = [entry.partition("=") for entry in value.split(",")]
+    return {word.strip(): weight for word, _, weight in entries}
 
 
 class ReadOptions(BaseModel):
@@ -12,6 +22,12 @@ class ReadOptions(BaseModel):
     item: str | int | None = Field(default=None, description="The items' column.")
     rating: str | int | None = Field(default=None, description="The ratings' column.")
     time: str | int | None = Field(default=None, description="The times' column, or 'none' to ignore dates.")
+    weight: str | int | None = Field(default=None, description="The column of events' weights, such as play counts.")
+    event: str | int | None = Field(default=None, description="The column of words such as view, cart or purchase.")
+    events: bool | None = Field(default=None, description="Whether the rows are events, which have no rating.")
+    event_weights: Annotated[dict[str, NonNegativeFloat] | None, BeforeValidator(_as_weights)] = Field(
+        default=None, description="What each word for an event weighs, such as view=1,purchase=5."
+    )
     title: str | int | None = Field(default=None, description="The titles' column, in a file of titles.")
     separator: str | None = Field(
         default=None, pattern=r'^[^"\r\n]+$', description="Such as ';', '::', 'tab' or 'space'."
@@ -34,7 +50,7 @@ DEFAULTS = ReadOptions.model_construct()  # unvalidated, so that importing build
 
 def flag(name: str) -> str:
     """An option as the command spells it. Plain `--user` is taken: it names a user."""
-    return f"--{name.replace('_', '-')}{'-column' if name in ('user', 'item', 'rating', 'time', 'title') else ''}"
+    return f"--{name.replace('_', '-')}{'-column' if name in _COLUMNS else ''}"
 
 
 def option(name: str) -> str:

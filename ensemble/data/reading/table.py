@@ -51,6 +51,7 @@ class Column:
     cells: Cells
     where: str  # such as "ratings.csv, line"
     numbers: Sequence[int]  # each row's, as the user counts them
+    in_file: bool = False
 
     def place(self, row: int) -> str:
         return f"{self.where} {self.numbers[row]}"

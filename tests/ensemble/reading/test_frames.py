@@ -82,7 +82,6 @@ def test_gaps_in_a_frame(size, dtype):
         (None, "NoneType cannot be read"),
         ([], "is empty"),
         ([1, 2, 3], "row 1: '1' is not a row"),
-        ([(1, 2)], "no column for the rating"),
         ([(1, 2, np.inf)], "row 1: 'inf' is not a finite rating"),
         ([(1, [2], 3)], "is not a single value"),
         ([(2.0**60, 2, 3)], "lost its last digits"),

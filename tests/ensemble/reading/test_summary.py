@@ -15,7 +15,7 @@ def test_a_summary_says_what_was_read_and_how(write):
     text = summary_text(summary)
     for fact in ("separator ';'", "decimal comma", "rating: 'Score'", "(dmy)", "Ignored  'Kind'", "mean 2.7"):
         assert fact in text
-    assert "2024-01-31 to 2024-02-01; 1 without" in text
+    assert "2024-01-31 to 2024-02-01; 2 without" in text
 
 
 def test_a_fine_scale_is_shown_in_ranges():

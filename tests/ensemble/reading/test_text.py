@@ -120,7 +120,6 @@ def test_odd_ids_stay_text(write):
         ("user,rating,date\na,1,2020-01-01\n", "no column for the item.*--item"),
         ("user,item,price,year\na,x,1,2020\n", "no column has a usual name for the rating.*--rating"),
         ("user,book_id,movie_id,rating\na,x,y,1\n", "the item may be 'book_id' or 'movie_id'"),
-        ("1,2,978300760\n", "looks like times or ids"),
         ("".join(f"{n},{n % 5},{n * 37}\n" for n in range(30)), "ratings may be column 3 or column 2"),
         ("".join(f"{n},7,{n},{n % 5}\n" for n in range(30)), "ratings may be column 3 or column 4"),
         ("a~x~1\n", "--separator"),
@@ -180,5 +179,5 @@ def test_any_text_gives_sound_data_or_a_clear_error(write, pieces, matrix, heade
         except InputError as error:
             assert "ratings.csv" in str(error)
         else:
-            assert set(data.pairs.users) == set(range(len(data.user_ids)))
+            assert {*data.pairs.users, *getattr(data, "unrated", data.pairs).users} == set(range(len(data.user_ids)))
             assert np.isfinite(getattr(data, "values", 0)).all()

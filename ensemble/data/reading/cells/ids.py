@@ -11,6 +11,7 @@ from ensemble.data.numbering import distinct_integers
 from ensemble.data.reading.cells.distinct import convert_each, distinct, is_blank
 from ensemble.data.reading.table import FEW_ROWS, Column
 from ensemble.data.vocabulary import Vocabulary, id_text
+from ensemble.text import from_spreadsheet_text
 from members.kernels.jit import Ints
 
 BLANK = -1  # in place of a position, for an empty cell
@@ -47,9 +48,12 @@ class IdReader:
     def __init__(self) -> None:
         self._numbers = np.zeros(0, np.int64)  # the ids so far, as long as only columns of whole numbers have come
         self._position_of: dict[str, int] = {}  # after that
+        self._given_as_numbers = True
 
     def read(self, column: Column) -> Ints:
         cells = column.cells
+        if column.in_file:
+            self._given_as_numbers = False
         is_numbers = isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and np.can_cast(cells.dtype, np.int64)
         if is_numbers and len(cells) > FEW_ROWS and not self._position_of:
             return self._read_numbers(cells)
@@ -62,6 +66,10 @@ class IdReader:
 
     def _read_texts(self, column: Column) -> Ints:
         values, codes = distinct(column)
+        if any(isinstance(value, str | bytes) for value in values):
+            self._given_as_numbers = False
+        if column.in_file:
+            values = [from_spreadsheet_text(value) if isinstance(value, str) else value for value in values]
         known = self._position_of = self._position_of or dict(zip(["", *self.vocabulary().ids], count(BLANK)))
         positions = np.fromiter(map(known.get, values, repeat(_NEW)), np.int32, len(values))
         new = np.flatnonzero(positions == _NEW).tolist()
@@ -70,4 +78,5 @@ class IdReader:
         return codes if np.array_equal(positions, np.arange(len(values))) else positions[codes]
 
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(list(self._position_of)[1:] if self._position_of else self._numbers)
+        ids = list(self._position_of)[1:] if self._position_of else self._numbers
+        return Vocabulary(ids, self._given_as_numbers)

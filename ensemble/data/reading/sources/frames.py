@@ -160,7 +160,7 @@ def parquet_table(file: File, options: ReadOptions) -> Table:
         done, chosen = 0, [names[column] for column in wanted]
         for batch in read(_PARQUET_BATCH, chosen):
             numbers = range(done + 1, done + len(batch) + 1)
-            yield [Column(_arrow_cells(batch[name]), f"{file.name}, row", numbers) for name in chosen]
+            yield [Column(_arrow_cells(batch[name]), f"{file.name}, row", numbers, True) for name in chosen]
             done += len(batch)
 
     return Table(file.name, names, len(names), sample, batches, {"format": "parquet"})

@@ -160,7 +160,7 @@ class Heading:
                 fitted.append(row + [""] * (self.width - len(row)))
                 kept.append(number)
             rows, numbers = fitted, kept
-        return [Column([row[column] for row in rows], where, numbers) for column in wanted]
+        return [Column([row[column] for row in rows], where, numbers, True) for column in wanted]
 
     def note_skipped(self, what: str) -> None:
         if len(self.notes) < 5:

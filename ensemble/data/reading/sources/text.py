@@ -131,7 +131,7 @@ class _Block:
         if len(table) != lines:
             return None
         numbers = range(self.first_line, self.first_line + lines)
-        return [Column(table[names[column]].combine_chunks(), self.where, numbers) for column in wanted]
+        return [Column(table[names[column]].combine_chunks(), self.where, numbers, True) for column in wanted]
 
     def without_footer(self, heading: Heading) -> "_Block":
         """The file's last block, less the empty rows and totals at its end."""
