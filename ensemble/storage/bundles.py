@@ -5,32 +5,36 @@ always whole, as it was or as it is to be, and a cut-off or altered file is noti
 """
 
 import contextlib
-import functools
-import io
 import json
 import os
-import re
-import sys
-import tokenize
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
 from ensemble.errors import EnsembleError, InputError, StorageError
-from ensemble.storage.files import flush_to_disk, partial_path, remove_partial_files, write_text, writing
+from ensemble.storage import array_files
+from ensemble.storage.files import (
+    flush_to_disk,
+    open_plain_file,
+    partial_path,
+    put_in_place,
+    remove_partial_files,
+    write_text,
+    writing,
+)
 from members.layout import State
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 CHUNK_BYTES = 2**24
 
-_ARRAY_FILE = re.compile(r"array-[0-9a-f]{32}\.npy")
-
 
 class Bundle(NamedTuple):
+    """A bundle's content: plain JSON values, and arrays by name."""
+
     about: dict[str, Any]
     arrays: State
 
@@ -46,21 +50,43 @@ class BundleAt(NamedTuple):
         return read_bundle(self.folder, self.kind, verify=False, prefix=self.prefix)
 
 
+def _bytes_of(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
 def digest(*parts: Any) -> str:
     """A hash of arrays and of JSON values."""
     hasher = xxhash.xxh3_128()
     for part in parts:
         if isinstance(part, np.ndarray):
             hasher.update(f"{part.dtype.str}{part.shape}".encode())
-            hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+            hasher.update(_bytes_of(part).data)
         else:
             hasher.update(json.dumps(part, sort_keys=True).encode())
     return hasher.hexdigest()
 
 
 def chunks_of(array: np.ndarray) -> Iterator[np.ndarray]:
-    raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    return (raw[at : at + CHUNK_BYTES] for at in range(0, len(raw), CHUNK_BYTES))
+    """An array's bytes, in pieces of at most `CHUNK_BYTES`."""
+    raw = _bytes_of(array)
+    for start in range(0, len(raw), CHUNK_BYTES):
+        yield raw[start : start + CHUNK_BYTES]
+
+
+def prefixed(prefix: str, named: Mapping[str, Any]) -> dict[str, Any]:
+    """The same values, with `prefix` in front of every name."""
+    return {prefix + name: value for name, value in named.items()}
+
+
+def with_prefix(named: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """The inverse of `prefixed`: the values whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): value for name, value in named.items() if name.startswith(prefix)}
+
+
+class _UnfinishedArray(NamedTuple):
+    name: str
+    partial: Path
+    hasher: xxhash.xxh3_128
 
 
 class BundleWriter:
@@ -68,86 +94,98 @@ class BundleWriter:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.files: dict[str, str] = {}
-        self._open: tuple[str, Path, xxhash.xxh3_128] | None = None
+        self.files: dict[str, str] = {}  # by the array's name
+        self._unfinished: _UnfinishedArray | None = None
 
     def begin_array(self, name: str, dtype: str, shape: Iterable[int]) -> None:
+        """Start an array whose bytes will come through `add_chunk`."""
         self._finish_array()
         with writing(self.folder):
-            header = io.BytesIO()
-            np.lib.format.write_array_header_1_0(
-                header, {"descr": dtype, "fortran_order": False, "shape": tuple(shape)}
-            )
-            self._open = name, partial_path(self.folder), xxhash.xxh3_128()
-        self.add_chunk(np.frombuffer(header.getvalue(), np.uint8))
+            self._unfinished = _UnfinishedArray(name, partial_path(self.folder), xxhash.xxh3_128())
+        self.add_chunk(np.frombuffer(array_files.array_header(dtype, shape), np.uint8))
 
     def add_chunk(self, chunk: np.ndarray) -> None:
-        assert self._open is not None
-        _, partial, hasher = self._open
-        hasher.update(chunk.data)
-        with writing(self.folder), partial.open("ab") as file:
+        """Append bytes to the array that was begun last."""
+        assert self._unfinished is not None
+        self._unfinished.hasher.update(chunk.data)
+        with writing(self.folder), self._unfinished.partial.open("ab") as file:
             file.write(chunk.data)
 
-    def _finish_array(self) -> None:
-        if self._open is not None:
-            name, partial, hasher = self._open
-            self.files[name] = f"array-{hasher.hexdigest()}.npy"
-            with writing(self.folder):
-                if (self.folder / MANIFEST).exists():
-                    flush_to_disk(partial)
-                partial.replace(self.folder / self.files[name])
-            self._open = None
-
     def add(self, name: str, array: np.ndarray) -> None:
+        """Write a whole array."""
         self._finish_array()
-        if not self._link(name, array):
-            self.begin_array(name, array.dtype.str, array.shape)
-            for chunk in chunks_of(array):
-                self.add_chunk(chunk)
-
-    def _link(self, name: str, array: np.ndarray) -> bool:
-        """An array that is the whole of another bundle's file need not be copied, or even read."""
-        mapped = array.base
-        if not isinstance(mapped, _MappedArray) or mapped.__array_interface__ != array.__array_interface__:
-            return False
-        source = Path(str(mapped.filename))
-        if not _ARRAY_FILE.fullmatch(source.name):  # reached through a link
-            return False
-        try:
-            if (self.folder / MANIFEST).exists():
-                flush_to_disk(source)
-            partial = partial_path(self.folder)
-            os.link(source, partial)
-            partial.replace(self.folder / source.name)
-            partial.unlink(missing_ok=True)  # renaming onto the same file leaves both names
-        except OSError:  # another file system, or the source is gone
-            return False
-        self.files[name] = source.name
-        return True
+        if self._link(name, array):
+            return
+        self.begin_array(name, array.dtype.str, array.shape)
+        for chunk in chunks_of(array):
+            self.add_chunk(chunk)
 
     def commit(self, kind: str, about: Mapping[str, Any]) -> None:
+        """Put the new bundle in the place of the old one."""
         self._finish_array()
-        content = json.loads(json.dumps({"kind": kind, "format": FORMAT, "about": about, "arrays": self.files}))
+        content = {"kind": kind, "format": FORMAT, "about": about, "arrays": self.files}
+        content = json.loads(json.dumps(content))  # the digest must be that of what a reader gets
         write_text(self.folder / MANIFEST, json.dumps({**content, "digest": digest(content)}))
         self._remove_arrays_except(self.files.values())
 
     def abandon(self) -> None:
         """Remove what was written, and leave the bundle that was there."""
-        if self._open is not None:
-            self._open[1].unlink(missing_ok=True)
+        if self._unfinished is not None:
+            self._unfinished.partial.unlink(missing_ok=True)
         with contextlib.suppress(EnsembleError):
-            whole = (self.folder / MANIFEST).exists()
-            self._remove_arrays_except(_read_manifest(self.folder)["arrays"].values() if whole else ())
+            earlier = _read_manifest(self.folder)["arrays"] if self._replaces_a_bundle() else {}
+            self._remove_arrays_except(earlier.values())
+
+    def _replaces_a_bundle(self) -> bool:
+        return (self.folder / MANIFEST).exists()
+
+    def _finish_array(self) -> None:
+        if self._unfinished is None:
+            return
+        file_name = array_files.array_file_name(self._unfinished.hasher)
+        with writing(self.folder):
+            if self._replaces_a_bundle():
+                flush_to_disk(self._unfinished.partial)
+            put_in_place(self._unfinished.partial, self.folder / file_name)
+        self.files[self._unfinished.name] = file_name
+        self._unfinished = None
+
+    def _link(self, name: str, array: np.ndarray) -> bool:
+        """An array that is the whole of another bundle's file need not be copied, or even read."""
+        source = array_files.file_behind(array)
+        if source is None:
+            return False
+        try:
+            if self._replaces_a_bundle():
+                flush_to_disk(source)
+            partial = partial_path(self.folder)
+            os.link(source, partial)
+            put_in_place(partial, self.folder / source.name)
+            partial.unlink(missing_ok=True)  # renaming onto the same file leaves both names
+        except OSError:  # another file system, one without hard links, or the source is gone
+            return False
+        self.files[name] = source.name
+        return True
 
     def _remove_arrays_except(self, needed: Iterable[str]) -> None:
-        for name in {path.name for path in self.folder.glob("array-*")} - set(needed):
-            if _ARRAY_FILE.fullmatch(name):
-                with contextlib.suppress(OSError):  # still mapped, where that prevents it
-                    (self.folder / name).unlink()
+        present = {path.name for path in self.folder.glob("array-*") if array_files.is_array_file(path.name)}
+        for name in present - set(needed):
+            with contextlib.suppress(OSError):  # on Windows, while a reader has it open; the next writer removes it
+                (self.folder / name).unlink()
 
 
 def write_bundle(folder: Path, kind: str, about: Mapping[str, Any], arrays: State) -> dict[str, str]:
-    """Gives each array's file name, which is a hash of it."""
+    """Write a bundle in the place of any that is in `folder`. After an error, the old one is still whole.
+
+    Args:
+        folder: Where to write. It is made if it is missing.
+        kind: What the bundle holds, such as "model". A reader must ask for the same kind.
+        about: Values that JSON can hold.
+        arrays: Arrays of plain numbers, by name.
+
+    Returns:
+        Each array's file name, which is a hash of it.
+    """
     writer = BundleWriter(folder)
     try:
         for name, array in arrays.items():
@@ -169,6 +207,7 @@ def remove_bundle(folder: Path) -> None:
 
 
 def kind_of_bundle(folder: Path) -> str | None:
+    """The kind that a folder's manifest names, or None if that is no manifest of ours."""
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
         return str(content["kind"]) if "digest" in content and "arrays" in content else None
@@ -176,22 +215,25 @@ def kind_of_bundle(folder: Path) -> str | None:
         return None
 
 
-def _open_plain_file(path: Path) -> BinaryIO:
-    if path.exists() and not path.is_file():
-        raise ValueError("a pipe or a device may never end")
-    return path.open("rb")
+def _is_whole(manifest: dict[str, Any], stored_digest: str) -> bool:
+    return (
+        stored_digest == digest(manifest)
+        and "kind" in manifest
+        and isinstance(manifest["about"], dict)
+        and all(array_files.is_array_file(name) for name in manifest["arrays"].values())
+    )
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / MANIFEST
     try:
-        with _open_plain_file(path) as file:
-            content = json.load(file)
-        if content["format"] > FORMAT:
-            raise InputError(f"{path} is in format {content['format']}, from a later release; upgrade mf-ensemble")
-        whole = content.pop("digest") == digest(content) and "kind" in content and isinstance(content["about"], dict)
-        if whole and all(map(_ARRAY_FILE.fullmatch, content["arrays"].values())):
-            return content
+        with open_plain_file(path) as file:
+            manifest = json.load(file)
+        if manifest["format"] > FORMAT:
+            raise InputError(f"{path} is in format {manifest['format']}, from a later release; upgrade mf-ensemble")
+        stored_digest = manifest.pop("digest")
+        if _is_whole(manifest, stored_digest):
+            return manifest
     except OSError as error:
         raise StorageError(f"could not read {path}: {error.strerror}") from error
     except InputError:
@@ -201,58 +243,52 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     raise StorageError(f"{path} is cut off or was altered")
 
 
-class _MappedArray(np.memmap):
-    """Marks the whole of a bundle's file."""
-
-
-@functools.cache
-def _allow_many_open_files() -> None:
-    """Every mapped array holds a file open, and a process may start with room for only 256."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**16)), hard))
-
-
-def _map_array(path: Path, verify: bool) -> np.ndarray:
-    _allow_many_open_files()
+def _manifest_identity(folder: Path) -> tuple[int, int] | None:
+    """Changes whenever the manifest is replaced, even by one with the same content."""
     try:
-        with _open_plain_file(path) as file:
-            if verify:  # read, not mapped: the pages then count against nobody's memory
-                hasher = xxhash.xxh3_128()
-                while block := file.read(2**20):
-                    hasher.update(block)
-                if path.name != f"array-{hasher.hexdigest()}.npy":
-                    raise ValueError("wrong hash")
-                file.seek(0)
-            np.lib.format.read_magic(file)
-            shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
-            if fortran_order or dtype.kind not in "fiub" or file.tell() % np.lib.format.ARRAY_ALIGN:
-                raise ValueError("not plain numbers")
-            if 0 in shape:
-                return np.zeros(shape, dtype)
-            return np.asarray(_MappedArray(path, dtype, "r", file.tell(), shape))
-    except OSError as error:
-        raise StorageError(f"could not read {path}: {error.strerror}") from error
-    except (ValueError, TypeError, OverflowError, SyntaxError, RecursionError, tokenize.TokenError) as error:
-        raise StorageError(f"{path} is cut off or was altered") from error
+        status = (folder / MANIFEST).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
+def _read_once(folder: Path, kind: str, verify: bool, prefix: str) -> Bundle:
+    manifest = _read_manifest(folder)
+    if manifest["kind"] != kind:
+        raise InputError(f"{folder} holds a {manifest['kind']}, not a {kind}")
+    with contextlib.ExitStack() as stack:
+        # All are opened before any is read, which leaves a writer only a moment in which to remove one.
+        files = {}
+        for name, file_name in with_prefix(manifest["arrays"], prefix).items():
+            files[name] = stack.enter_context(array_files.open_array_file(folder / file_name))
+        arrays = {}
+        for name, file in files.items():
+            with file:
+                arrays[name] = array_files.read_array(file, verify)
+    return Bundle(manifest["about"], arrays)
 
 
 def read_bundle(folder: Path, kind: str, verify: bool = True, prefix: str = "") -> Bundle:
-    """The arrays whose names start with `prefix`, without it, memory-mapped and read-only."""
-    content = _read_manifest(folder)
-    if content["kind"] != kind:
-        raise InputError(f"{folder} holds a {content['kind']}, not a {kind}")
-    files = with_prefix(content["arrays"], prefix)
-    return Bundle(content["about"], {name: _map_array(folder / file, verify) for name, file in files.items()})
+    """Read a bundle. If another process replaces it meanwhile, this gives the old one or the new one, whole.
 
+    Args:
+        folder: The bundle's folder.
+        kind: The kind that it must be.
+        verify: Whether to check every array's bytes against its hash.
+        prefix: Only the arrays whose names start with this are read, and their names lose it.
 
-def prefixed(prefix: str, named: Mapping[str, Any]) -> dict[str, Any]:
-    return {prefix + name: value for name, value in named.items()}
+    Returns:
+        The bundle, with read-only arrays.
 
-
-def with_prefix(named: Mapping[str, Any], prefix: str) -> dict[str, Any]:
-    """The inverse of `prefixed`."""
-    return {name[len(prefix) :]: value for name, value in named.items() if name.startswith(prefix)}
+    Raises:
+        StorageError: If a file is missing or damaged.
+        InputError: If the bundle is of another kind, or from a later release.
+    """
+    while True:
+        identity = _manifest_identity(folder)
+        try:
+            return _read_once(folder, kind, verify, prefix)
+        except StorageError:
+            # A writer removes the old arrays only after it has replaced the manifest.
+            if _manifest_identity(folder) == identity:
+                raise

@@ -1,10 +1,13 @@
 """A run touches only what runs wrote, and only one at a time."""
 
+import errno
+import os
+
 import pytest
 
 import ensemble
 from ensemble.errors import InputError, StorageError
-from ensemble.storage.run_folder import LEDGER, LOCK, locked
+from ensemble.storage.run_folder import IN_USE, LEDGER, LOCK, locked
 
 from .rig import files_in, on_linux
 
@@ -98,3 +101,29 @@ def test_saving_spares_what_is_not_a_model(bench, tmp_path):
     ensemble.load(folder).save(folder)  # over the files that it is mapped from
     assert ensemble.load(folder).predict(["u1"], ["i1"]) == model.predict(["u1"], ["i1"])
     assert (folder / "notes.txt").read_text() == "mine"
+
+
+@pytest.fixture(params=[errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP], ids=errno.errorcode.get)
+def no_locks(request, monkeypatch):
+    """As on NFS without its lock service, or Lustre mounted without flock."""
+
+    def refuse(*_):
+        raise OSError(request.param, os.strerror(request.param))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+
+
+def test_a_file_system_without_locks_still_takes_one_writer_at_a_time(no_locks, bench):
+    experiment = bench.experiment("a")
+    with locked(bench.out), pytest.raises(InputError, match="another run is writing to"):
+        bench.run(experiment)
+    assert bench.run(experiment).succeeded
+
+
+@pytest.mark.parametrize("no_locks", [errno.ENOLCK], indirect=True)
+def test_without_locks_the_error_says_how_to_free_a_killed_runs_folder(no_locks, bench):
+    plant(bench.out, [IN_USE])
+    with pytest.raises(InputError, match=f"If no run is under way, remove {bench.out / IN_USE}"):
+        bench.run(bench.experiment("a"))
+    (bench.out / IN_USE).unlink()
+    assert bench.run(bench.experiment("a")).succeeded
