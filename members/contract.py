@@ -116,6 +116,7 @@ class Member(ABC, Generic[S]):
 
     settings_class: ClassVar[type[Settings]]
     layout: ClassVar[Layout]  # the state's arrays; checked on loading, because kernels trust them
+    objective: ClassVar[str] = "rating"  # or "ranking", for one that predicts a score (`members.ranking.contract`)
     uses_unrated: ClassVar[bool] = False
     has_item_factors: ClassVar[bool] = False
 

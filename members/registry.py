@@ -54,6 +54,14 @@ BUILT_IN = [
     Entry("nsvd2", "members.implicit.member:ImplicitFactorization", NSVD2),
     Entry("svd++", "members.implicit.member:ImplicitFactorization"),
     Entry("timesvd++", "members.implicit.timed:TimedFactorization"),
+    Entry("popular", "members.ranking.popular:Popular"),
+    Entry("recently-popular", "members.ranking.popular:Popular", {"half_life": 14}),
+    Entry("co-occurrence", "members.ranking.co_occurrence:CoOccurrence"),
+    Entry("transitions", "members.ranking.co_occurrence:Transitions"),
+    Entry("ease", "members.ranking.regression:Ease"),
+    Entry("next-item", "members.ranking.regression:NextItem"),
+    Entry("graph-filter", "members.ranking.graph_filter:GraphFilter"),
+    Entry("implicit-als", "members.ranking.implicit_als:ImplicitAls"),
 ]
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from members.data import Interactions
 from members.kernels.jit import Doubles, IntMatrix
-
-EMPTY = -1  # a place in a list that holds no item
+from members.ranking.sparse import EMPTY
 
 
 class ListMetrics(NamedTuple):
@@ -24,25 +23,11 @@ def rank_discounts(length: int) -> Doubles:
     return 1 / np.log2(np.arange(length) + 2)
 
 
-def find_hits(lists: IntMatrix, relevant: Interactions, n_items: int) -> np.ndarray:
-    """A mask of the places in `lists` that hold one of the user's relevant items."""
-    known = relevant.items >= 0
-    relevant_keys = relevant.users()[known].astype(np.int64) * n_items + relevant.items[known]
-    listed_keys = np.arange(len(lists), dtype=np.int64)[:, None] * n_items + lists
-    return np.isin(listed_keys, relevant_keys) & (lists != EMPTY)
-
-
-def metrics_of_hits(hits: np.ndarray, relevant_counts: np.ndarray) -> tuple[Doubles, Doubles, Doubles]:
-    """Each user's NDCG, recall and reciprocal rank, from a mask of hits with a row per list."""
-    length = hits.shape[1]
-    discounts = rank_discounts(length)
-    ideal_by_count = np.concatenate([[0], np.cumsum(discounts)])
-    ideal = ideal_by_count[np.minimum(relevant_counts, length)]
-    judged = np.where(relevant_counts > 0, 1.0, np.nan)
-    ndcg = (hits * discounts).sum(axis=1) / np.maximum(ideal, 1)
-    recall = hits.sum(axis=1) / np.maximum(relevant_counts, 1)
-    reciprocal_rank = (hits / np.arange(1, length + 1)).max(axis=1, initial=0)
-    return judged * ndcg, judged * recall, judged * reciprocal_rank
+def find_pairs(users: np.ndarray, items: np.ndarray, among: Interactions) -> np.ndarray:
+    """A mask of the pairs that are rows of `among`. The arrays are broadcast, and an item of -1 is never found."""
+    keys = np.sort((among.users().astype(np.int64) << 32) + among.items)
+    asked = (users.astype(np.int64) << 32) + items
+    return (np.append(keys, -1)[np.searchsorted(keys, asked)] == asked) & (items != EMPTY)
 
 
 def list_metrics(lists: IntMatrix, relevant: Interactions, n_items: int) -> ListMetrics:
@@ -64,6 +49,14 @@ def list_metrics(lists: IntMatrix, relevant: Interactions, n_items: int) -> List
     """
     if len(lists) != relevant.n_users:
         raise ValueError(f"there are {len(lists)} lists, but relevant items for {relevant.n_users} users")
-    ndcg, recall, mrr = metrics_of_hits(find_hits(lists, relevant, n_items), relevant.user_counts)
-    listed = np.unique(lists[lists != EMPTY])
-    return ListMetrics(ndcg, recall, mrr, len(listed) / max(1, n_items))
+    length = lists.shape[1]
+    hits = find_pairs(np.arange(len(lists))[:, None], lists, relevant)
+    discounts = rank_discounts(length)
+    ideal = np.append(0, np.cumsum(discounts))[np.minimum(relevant.user_counts, length)]
+    judged = np.where(relevant.user_counts > 0, 1.0, np.nan)
+    return ListMetrics(
+        ndcg=judged * (hits * discounts).sum(axis=1) / np.maximum(ideal, 1),
+        recall=judged * hits.sum(axis=1) / np.maximum(relevant.user_counts, 1),
+        mrr=judged * (hits / np.arange(1, length + 1)).max(axis=1, initial=0),
+        catalogue_share=len(np.unique(lists[lists != EMPTY])) / max(1, n_items),
+    )

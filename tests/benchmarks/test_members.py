@@ -8,7 +8,9 @@ from members.kernels.threads import using_threads
 from members.registry import BUILT_IN, find_member
 
 every_member = pytest.mark.parametrize(
-    "name", [entry.name for entry in BUILT_IN if "#" not in entry.name] + ["BRISMF#1000UM"]
+    "name",
+    [entry.name for entry in BUILT_IN if "#" not in entry.name and entry.member_class.objective == "rating"]
+    + ["BRISMF#1000UM"],
 )
 
 

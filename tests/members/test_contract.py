@@ -1,4 +1,4 @@
-"""What every registered member must do."""
+"""What every registered member that predicts ratings must do."""
 
 import functools
 from dataclasses import replace
@@ -19,7 +19,8 @@ from support import freeze, planted_training
 
 TRAINING = planted_training()
 PROBE = TRAINING.probe
-every_member = pytest.mark.parametrize("name", [entry.name for entry in BUILT_IN])
+RATING_MEMBERS = [entry for entry in BUILT_IN if entry.member_class.objective == "rating"]
+every_member = pytest.mark.parametrize("name", [entry.name for entry in RATING_MEMBERS])
 
 
 def fit(name, training=TRAINING, **given):
@@ -206,7 +207,7 @@ class Checkpoints(Observer):
         return self.resume_from
 
 
-@pytest.mark.parametrize("name", [e.name for e in BUILT_IN if issubclass(e.member_class, IterativeMember)])
+@pytest.mark.parametrize("name", [e.name for e in RATING_MEMBERS if issubclass(e.member_class, IterativeMember)])
 def test_a_resumed_fit_is_the_same_fit(name):
     first = Checkpoints()
     whole = fit(name, replace(TRAINING, observer=first))
@@ -232,7 +233,7 @@ def odd_trainings(draw):
     return Training(RatingMatrix.of(pairs, values, n_users, n_items), Interactions.none(n_users, n_items), probe)
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in BUILT_IN if "#" not in entry.name])
+@pytest.mark.parametrize("name", [entry.name for entry in RATING_MEMBERS if "#" not in entry.name])
 @settings(max_examples=12)
 @given(training=odd_trainings())
 def test_odd_data_gives_finite_predictions_or_a_clear_error(name, training):
