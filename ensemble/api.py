@@ -50,7 +50,8 @@ def train(
 ) -> "Model":
     """One member, such as `"brismf"` or `"BRISMF#800"`, with these settings, on all the ratings and in this process.
 
-    There is no probe, so it runs all its epochs. `standardise` first brings the ratings to a five-star scale.
+    Given `epochs`, it runs them all. Otherwise a trial fit, with a tenth of the ratings held out, chooses how many.
+    `standardise` first brings the ratings to a five-star scale.
     """
     from ensemble.running.single import train_one
 

@@ -15,6 +15,7 @@ members:
     offset: 0
     order: shuffled
     epochs: 100  # at most
+    patience: 2  # as in Algorithm 1
     corrections: {s2: 5}
   BRISMF#10: {<<: *brismf, factors: 10}
   BRISMF#20: {<<: *brismf, factors: 20}

@@ -86,6 +86,9 @@ class Observer:
     def epoch_done(self, epoch: int, planned: int, probe_rmse: float | None) -> None:
         pass
 
+    def reached_cap(self, setting: str) -> None:
+        """Training was still gaining on the probe when this setting, such as `epochs`, ended it."""
+
     def wants_checkpoint(self) -> bool:
         return False
 

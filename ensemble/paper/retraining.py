@@ -49,12 +49,13 @@ def _measure_each_member(measure: Measure, study: Study, place: Workplace) -> Fi
 
 def predictions_in_training(settings: SgdSettings, training: Training, pairs: Pairs) -> Floats:
     """Each user's predictions as they are in the last epoch, straight after that user's last rating."""
-    trainer, last_epoch = SgdTrainer(settings, training), math.ceil(settings.epochs) - 1
+    trainer, last_epoch = SgdTrainer(settings, training), math.ceil(settings.most_epochs()) - 1
     for epoch in range(last_epoch):
         trainer.run_epoch("epochs", epoch)
     schedule, state, n_users = trainer.schedule, trainer.state(), training.ratings.n_users
-    ends, count = np.zeros(n_users, np.int32), len(schedule.values)
-    np.maximum.at(ends, schedule.users[:count], np.arange(1, count + 1, dtype=np.int32))
+    pairs = trainer.in_own_positions(pairs)
+    ends, count = np.zeros(n_users, np.int32), len(schedule.examples.values)
+    np.maximum.at(ends, schedule.examples.users[:count], np.arange(1, count + 1, dtype=np.int32))
     start, order = group_rows(pairs.users, n_users)
     predictions, done = np.empty(len(pairs), np.float32), 0
     for user in sorted(np.unique(pairs.users), key=lambda user: ends[user]):

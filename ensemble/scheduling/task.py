@@ -104,6 +104,7 @@ class _Reporter(Observer):
     def __init__(self, task: Task, emit: Emit) -> None:
         self.task, self.emit = task, emit
         self.curve: list[tuple[int, float]] = []
+        self.caps: list[str] = []
         self.started = self.checkpointed = time.perf_counter()
         self.earlier_seconds = 0.0
 
@@ -113,6 +114,9 @@ class _Reporter(Observer):
     def epoch_done(self, epoch: int, planned: int, probe_rmse: float | None) -> None:
         self.curve += [] if probe_rmse is None else [(epoch, probe_rmse)]
         self.emit(EpochDone(epoch, planned, probe_rmse))
+
+    def reached_cap(self, setting: str) -> None:
+        self.caps.append(setting)
 
     def wants_checkpoint(self) -> bool:
         return time.perf_counter() - self.checkpointed >= self.task.checkpoint_seconds
@@ -197,6 +201,7 @@ def perform(task: Task, stage: Stage, emit: Emit) -> None:
                 "seconds": reporter.seconds(),
                 "memory_bytes": max(memory(), sum(array.nbytes for array in stored.state.values())),
                 "curve": reporter.curve,
+                "reached_cap": reporter.caps,  # the settings that ended training while the probe still gained
                 "predicts_with_times": predictor.predicts_with_times,
                 "uses_times": predictor.uses_times,
             }

@@ -10,7 +10,7 @@ from pydantic import Field
 from members.autoencoder.network import CHANNELS, SUMMARIES, adam_step, codes_of, gradients, inputs_of
 from members.contract import Cost, Shape, Training
 from members.data import NO_TIMES, Interactions, RatingMatrix
-from members.epochs import EpochSettings, FixedTrainer, IterativeMember
+from members.epochs import FixedSettings, FixedTrainer, IterativeMember
 from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_cold_rows
 from members.kernels.jit import Matrix
 from members.kernels.threads import parallel_map
@@ -23,7 +23,7 @@ _USERS_AT_ONCE = 2048
 _WARM_UP_STEPS = 50
 
 
-class AutoencoderSettings(EpochSettings):
+class AutoencoderSettings(FixedSettings):
     units: int = Field(128, ge=64, le=4096, multiple_of=64)  # in each of the two layers
     epochs: int = Field(60, ge=1, le=100_000)  # the learning rate falls to 0 over them, so there is no early stopping
     learning_rate: float = Field(0.003, gt=0)

@@ -9,7 +9,7 @@ from pydantic import Field
 from members.baselines.sums import sum_over_users
 from members.contract import Cost, Member, S, Settings, Shape, Training
 from members.data import Interactions, Pairs, RatingMatrix
-from members.epochs import EpochSettings, IterativeMember, Trainer
+from members.epochs import EpochCount, EpochSettings, IterativeMember, Trainer
 from members.kernels.jit import DoublesOut, Floats, FloatsOut, Ints, Longs, Matrix, lean_kernel
 from members.layout import Array, Layout, State
 
@@ -74,7 +74,7 @@ class ItemAverage(AdditiveMember[Settings]):
 
 
 class BiasSettings(EpochSettings):
-    epochs: int = Field(5, ge=1, le=100_000)
+    epochs: EpochCount = Field(20, description="The most rounds of fitting. The biases settle, and never overfit.")
     user_shrinkage: float = Field(5, ge=0)  # in ratings
     item_shrinkage: float = Field(3, ge=0)
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from members.epochs import EpochSettings
+from members.epochs import FixedSettings
 
 
-class GibbsSettings(EpochSettings):
+class GibbsSettings(FixedSettings):
     factors: int = Field(30, ge=1, le=4096)  # with the two biases, 30, 46, 62, ... fill whole vectors
     epochs: int = Field(120, ge=1, le=100_000)  # sweeps; more never hurt, so there is no early stopping
     burn_in: float = Field(0.15, ge=0, lt=1)  # the share of the sweeps that is discarded

@@ -22,12 +22,16 @@ def day_numbers(pairs: Pairs) -> Ints:
     return (pairs.times // DAY + (pairs.times != NO_TIME)).astype(np.int32)
 
 
-def day_keys(pairs: Pairs) -> Longs:
+def key_of(users: np.ndarray, numbers: np.ndarray) -> Longs:
     """One number for each user and day. They rise along the rows of `Interactions`."""
-    keys = pairs.users.astype(np.int64)
+    keys = users.astype(np.int64)
     keys <<= _DAY_BITS
-    keys |= day_numbers(pairs)
+    keys |= numbers
     return keys
+
+
+def day_keys(pairs: Pairs) -> Longs:
+    return key_of(pairs.users, day_numbers(pairs))
 
 
 def deviations(timelines: Matrix, users: np.ndarray, numbers: np.ndarray) -> Floats:

@@ -7,7 +7,7 @@ from typing import ClassVar, Self, TypeVar
 import numpy as np
 
 from members.contract import Cost, Shape, Training
-from members.data import Interactions, RatingMatrix
+from members.data import NO_TIMES, Interactions, Pairs, RatingMatrix
 from members.epochs import IterativeMember, Trainer
 from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_cold_rows
 from members.implicit import kernel
@@ -15,6 +15,7 @@ from members.implicit.settings import ImplicitSettings
 from members.kernels.scalars import random_stream
 from members.kernels.vectors import aligned_copy, aligned_zeros, padded
 from members.layout import Array, Layout, State
+from members.order import UserOrder, with_ties_shuffled
 
 T = TypeVar("T", bound=ImplicitSettings)
 
@@ -23,14 +24,21 @@ Rule = tuple[int, int | slice, str]
 
 
 class ImplicitTrainer(Trainer[T]):
-    """Given a `fitted` state, it trains the users alone."""
+    """Until `finish`, users are numbered by their place in the epoch.
+
+    Given a `fitted` state, it trains the users alone. They then do not affect each other, and keep their order.
+    """
 
     timed: ClassVar[bool] = False
     item_arrays: ClassVar[tuple[str, ...]] = ("item_rows", "implicit_rows")
 
     def __init__(self, settings: T, training: Training, fitted: State | None = None) -> None:
-        settings, ratings = settings.settled_for(training), training.ratings
+        settings = settings.settled_for(training)
+        if fitted is None:
+            self.order = UserOrder(training.ratings.n_users, training.seed)
+            training = self._in_visiting_order(settings, training)
         super().__init__(settings, training)
+        ratings = training.ratings
         self.fitted = fitted
         self.offset = ratings.mean if fitted is None else float(fitted["offset"][0])
         self.width, self.latent = padded(BIASES + settings.factors), slice(BIASES, BIASES + settings.factors)
@@ -38,6 +46,15 @@ class ImplicitTrainer(Trainer[T]):
         self.work[kernel.LATENT, self.latent] = self.work[kernel.UNIT, ITEM_BIAS] = 1
         items = self._new_items() if fitted is None else {name: aligned_copy(fitted[name]) for name in self.item_arrays}
         self.arrays = {"user_rows": aligned_zeros(ratings.n_users + 1, self.width), **items}
+
+    def _in_visiting_order(self, settings: T, training: Training) -> Training:
+        ratings = training.ratings
+        if settings.order == "date":
+            ratings = with_ties_shuffled(ratings, training.seed)
+        if not self.timed:
+            ratings = replace(ratings, times=NO_TIMES)
+        users = self.order.users
+        return replace(training, ratings=ratings.of_users(users), unrated=training.unrated.of_users(users))
 
     def _new_items(self) -> State:
         settings, rows = self.settings, self.training.ratings.n_items + 1
@@ -105,6 +122,14 @@ class ImplicitTrainer(Trainer[T]):
         fill_cold_rows(state["item_rows"], self.training.ratings.item_counts)
         return state
 
+    def in_own_positions(self, pairs: Pairs) -> Pairs:
+        return self.order.by_place(pairs)
+
+    def finish(self) -> State:
+        state = self.state()
+        self.order.put_back(state["user_rows"])
+        return state
+
 
 class ImplicitFactorization(FactorMember[T], IterativeMember[T]):
     """SVD++ (Koren 2008); without `user_factors` NSVD1, and if also `tied` NSVD2 (Paterek 2007).
@@ -129,7 +154,8 @@ class ImplicitFactorization(FactorMember[T], IterativeMember[T]):
     @classmethod
     def cost(cls, settings: T, shape: Shape) -> Cost:
         width = padded(BIASES + settings.factors)
-        return Cost(4 * width * (3 * shape.users + 5 * shape.items), 4e-10 * settings.epochs * width * shape.ratings)
+        memory = 20 * shape.ratings + 4 * width * (3 * shape.users + 5 * shape.items)
+        return Cost(memory, 4e-10 * settings.expected_epochs() * width * shape.ratings)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         # The kernel writes to both sides, so it gets a copy of the items concerned and a rate of 0 for them.
@@ -141,7 +167,7 @@ class ImplicitFactorization(FactorMember[T], IterativeMember[T]):
         )
         fitted = self.state | {name: self.state[name][items] for name in self.trainer_class.item_arrays}
         trainer = self.trainer_class(self.settings, training, fitted)
-        for epoch in range(self.settings.epochs):
+        for epoch in range(int(self.settings.most_epochs())):
             trainer.run_epoch("epochs", epoch)
         users = trainer.user_side()
         fill_cold_rows(users["user_rows"], ratings.user_counts, self.state["user_rows"][-1])

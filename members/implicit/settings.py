@@ -1,16 +1,17 @@
 """The settings of the factorizations with implicit feedback."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from members.epochs import OrderedSettings
+from members.epochs import OrderedSettings, Patience
 
 
 class ImplicitSettings(OrderedSettings):
+    usual_epochs: ClassVar[int] = 30
+
     factors: int = Field(46, ge=1, le=100_000)  # K; the two biases come on top
-    epochs: int = Field(20, ge=1, le=100_000)
-    patience: int = Field(3, ge=1)
+    patience: Patience = 3
     user_factors: bool = True  # p; without it a user is a bias and the items that they chose
     tied: bool = False  # y is q
     init_deviation: float = Field(0.02, gt=0)  # of q; all else starts at 0

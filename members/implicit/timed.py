@@ -19,6 +19,7 @@ from members.implicit.days import (
     day_numbers,
     deviations,
     effect_columns,
+    key_of,
 )
 from members.implicit.member import ImplicitFactorization, ImplicitTrainer, Rule
 from members.implicit.settings import TimedSettings
@@ -60,8 +61,8 @@ class TimedTrainer(ImplicitTrainer[TimedSettings]):
 
     def __init__(self, settings: TimedSettings, training: Training, fitted: State | None = None) -> None:
         super().__init__(settings, training, fitted)
-        ratings = training.ratings
-        self.days = days = Days.of(ratings, training.unrated)
+        ratings = self.training.ratings
+        self.days = days = Days.of(ratings, self.training.unrated)
         self.day_start = np.searchsorted(days.users, np.arange(ratings.n_users + 1))
         self.period_starts = days.period_starts(settings.periods) if fitted is None else fitted["period_starts"]
         self.timelines = days.timelines(ratings.n_users)
@@ -114,6 +115,17 @@ class TimedTrainer(ImplicitTrainer[TimedSettings]):
         centred[:, UNDATED] = 0
         return side | {"item_effects": centred, "period_starts": self.period_starts}
 
+    def finish(self) -> State:
+        state = super().finish()
+        self.order.put_back(state["drift_rows"])
+        self.order.put_back(state["timelines"])
+        keys = key_of(self.order.users[self.days.users], self.days.numbers)
+        by_key = np.argsort(keys)
+        state["day_keys"] = keys[by_key]
+        state["day_sizes"] = state["day_sizes"][by_key]
+        state["day_rows"][:-1] = state["day_rows"][by_key]
+        return state
+
 
 class TimedFactorization(ImplicitFactorization[TimedSettings]):
     """timeSVD++ (Koren 2009), with the frequency term of the BellKor solution to the Grand Prize.
@@ -155,7 +167,7 @@ class TimedFactorization(ImplicitFactorization[TimedSettings]):
     def cost(cls, settings: TimedSettings, shape: Shape) -> Cost:
         static = super().cost(settings, shape)
         days = 12 * _day_width(settings) * shape.ratings / _RATINGS_PER_DAY
-        return Cost(2 * static.bytes + max(32 * shape.ratings, 16 * shape.ratings + days), 2 * static.seconds)
+        return Cost(2 * static.bytes + max(4 * shape.ratings, days - 12 * shape.ratings), 2 * static.seconds)
 
     @property
     def uses_times(self) -> bool:

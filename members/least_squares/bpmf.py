@@ -7,7 +7,7 @@ from pydantic import Field
 
 from members.contract import Cost, Shape, Training
 from members.data import Interactions, RatingMatrix
-from members.epochs import FixedTrainer, IterativeMember
+from members.epochs import EpochCount, FixedSettings, FixedTrainer, IterativeMember
 from members.factors import FactorMember
 from members.kernels.jit import Matrix
 from members.kernels.scalars import random_stream
@@ -19,8 +19,8 @@ _MEAN_WEIGHT = 2  # the hyperprior's mean of 0 counts as so many rows
 _PRIORS, _ROWS, _NOISE = range(3)  # uses of random numbers
 
 
-class BpmfSettings(RowSettings):
-    epochs: int = Field(120, ge=1, le=100_000)
+class BpmfSettings(RowSettings, FixedSettings):
+    epochs: EpochCount = 120
     burn_in: float = Field(0.2, ge=0, lt=1)  # the share of the epochs whose samples are dropped
     averages: int = Field(5, ge=1, le=1000)  # runs of consecutive samples whose mean factors are kept
 

@@ -3,11 +3,10 @@
 from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field
 
 from members.contract import Cost, Shape, Training
 from members.data import Interactions, RatingMatrix
-from members.epochs import IterativeMember
+from members.epochs import IterativeMember, Patience
 from members.factors import FactorMember
 from members.kernels.jit import Matrix
 from members.kernels.vectors import aligned_zeros
@@ -19,8 +18,9 @@ _LEAST_VARIANCE = 1e-6  # that of a factor which the ratings do not need falls w
 
 
 class GaussianEmSettings(RowSettings):
-    epochs: int = Field(40, ge=1, le=100_000)
-    patience: int = Field(10, ge=1)  # the probe's error wavers while the priors settle
+    usual_epochs: ClassVar[int] = 30
+
+    patience: Patience = 10  # the probe's error wavers while the priors settle
 
 
 class GaussianEmTrainer(AlternatingTrainer[GaussianEmSettings]):

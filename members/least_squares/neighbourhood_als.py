@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from members.baselines.biases import Biases, BiasSettings
+from members.baselines.biases import Biases
 from members.contract import Cost, Member, Shape, Training
 from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats, Matrix
@@ -14,6 +14,7 @@ from members.layout import Layout
 from members.least_squares.als import Als, AlsSettings, RidgeSettings
 from members.least_squares.kernel import refit_users, scratch
 from members.least_squares.rows import NO_WEIGHTS, padded_prior
+from members.neighbours.member import ROUGH_BIASES
 from members.neighbours.search import SEARCH_LAYOUT, Neighbourhoods, SearchSettings, from_neighbours
 from members.neighbours.similarity import similar_items, similarity_cost
 
@@ -51,7 +52,7 @@ class NeighbourhoodAls(Member[NeighbourhoodAlsSettings]):
     @classmethod
     def fit(cls, settings: NeighbourhoodAlsSettings, training: Training) -> Self:
         ratings, base = training.ratings, Als.fit(settings.factorization(), training)
-        residuals = Biases.fit(BiasSettings(), Training(ratings, training.unrated)).residuals(ratings)
+        residuals = Biases.fit(ROUGH_BIASES, Training(ratings, training.unrated)).residuals(ratings)
         lists = similar_items(ratings.with_values(residuals), "distance", settings.shrinkage, settings.candidates)
         # The kernel adds a neighbour's row once more, scaled by the root of its extra weight.
         lists["similarities"] = np.sqrt((1 + lists["similarities"]) ** settings.power - 1)

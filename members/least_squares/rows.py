@@ -118,7 +118,7 @@ R = TypeVar("R", bound=RowSettings)
 def alternating_cost(settings: RowSettings, shape: Shape, copies: float) -> Cost:
     """`copies` is how many times over a fit holds the rows."""
     width, rows = padded(BIASES + settings.factors), shape.users + shape.items
-    seconds = settings.epochs * width**2 * (2e-11 * shape.ratings + 4e-11 * width * rows)
+    seconds = settings.expected_epochs() * width**2 * (2e-11 * shape.ratings + 4e-11 * width * rows)
     return Cost(16 * shape.ratings + 4 * copies * width * rows + 64 * width**2, seconds)
 
 

@@ -3,14 +3,18 @@
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
-from members.baselines.biases import AdditiveMember, Biases, Constant
-from members.contract import Member, Training
+from members.baselines.biases import AdditiveMember, Biases, BiasSettings, Constant
+from members.contract import Member, Settings, Training
 from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats
 from members.layout import Layout, State
 from members.neighbours.search import SEARCH_LAYOUT, Neighbourhoods, SearchSettings, from_neighbours
 
-_BASELINES: dict[str, type[AdditiveMember[Any]]] = {"biases": Biases, "none": Constant}
+ROUGH_BIASES = BiasSettings(epochs=5)  # the neighbours correct what they leave
+_BASELINES: dict[str, tuple[type[AdditiveMember[Any]], Settings]] = {
+    "biases": (Biases, ROUGH_BIASES),
+    "none": (Constant, Settings()),
+}
 
 
 class NeighbourSettings(SearchSettings):
@@ -36,15 +40,16 @@ class NeighbourMember(Member[N]):
 
     @classmethod
     def fit(cls, settings: N, training: Training) -> Self:
-        ratings, kind = training.ratings, _BASELINES[settings.baseline]
-        baseline = kind.fit(kind.settings_class(), Training(ratings, training.unrated))
+        ratings = training.ratings
+        baseline_class, baseline_settings = _BASELINES[settings.baseline]
+        baseline = baseline_class.fit(baseline_settings, Training(ratings, training.unrated))
         residuals = ratings.with_values(baseline.residuals(ratings))
         state = {**baseline.state, **cls.relate_items(settings, residuals), "values": residuals.values}
         return cls(settings, ratings, state)
 
     def _baseline(self) -> AdditiveMember[Any]:
-        kind = _BASELINES[self.settings.baseline]
-        return kind(kind.settings_class(), self.rated, self.state)
+        baseline_class, baseline_settings = _BASELINES[self.settings.baseline]
+        return baseline_class(baseline_settings, self.rated, self.state)
 
     def predict(self, pairs: Pairs) -> Floats:
         corrections = from_neighbours(self.correction, pairs, self.rated, self.state, self.settings.neighbours)

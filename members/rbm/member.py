@@ -8,7 +8,7 @@ from pydantic import Field
 
 from members.contract import Cost, Shape, Training
 from members.data import Interactions, Pairs, RatingMatrix
-from members.epochs import EpochSettings, IterativeMember, Trainer
+from members.epochs import EpochSettings, IterativeMember, Patience, Trainer
 from members.factors import fill_cold_rows
 from members.kernels.jit import Bytes, Floats, Ints, Matrix, MatrixOut
 from members.kernels.scalars import f32, random_stream
@@ -25,8 +25,7 @@ _PRIOR_RATINGS = 10  # of the overall kind, in an item's base rates
 class RbmSettings(EpochSettings):
     factors: int = Field(160, ge=1, le=100_000)  # hidden units, rounded up to whole vectors
     levels: int = Field(10, ge=2, le=LANES)  # the most; more distinct ratings than this are binned
-    epochs: int = Field(24, ge=1, le=100_000)
-    patience: int = Field(6, ge=1)
+    patience: Patience = 6
     batch_users: int = Field(32, ge=1)
     learning_rate: float = Field(0.01, gt=0, le=1)  # per rating, for an item with 100 of them
     bias_learning_rate: float = Field(0.001, ge=0, le=1)
@@ -194,7 +193,7 @@ class Rbm(IterativeMember[RbmSettings]):
     def cost(cls, settings: RbmSettings, shape: Shape) -> Cost:
         width = padded(settings.factors)
         memory = 7 * shape.ratings + 4 * width * (shape.users + 2 * TERMS * shape.items)
-        return Cost(memory, 1.5e-9 * settings.epochs * width * shape.ratings)
+        return Cost(memory, 1.5e-9 * settings.expected_epochs() * width * shape.ratings)
 
     def predict(self, pairs: Pairs) -> Floats:
         state, out = self.state, np.empty(len(pairs), np.float32)

@@ -27,7 +27,6 @@ def grid_modes(side: int) -> tuple[np.ndarray, np.ndarray]:
 class GridSettings(SgdSettings):
     side: int = Field(8, ge=2, le=32)
     factors: int = 64  # always the square of `side`
-    epochs: int | float = Field(40, gt=0, le=100_000)
     smoothing: float = Field(0.002, ge=0)  # rho
     penalty: float = Field(0.01, ge=0)
     non_negative: Literal["none"] = "none"

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from members.contract import Cost, Shape, Training
-from members.data import Interactions, RatingMatrix, Side
+from members.data import Interactions, Pairs, RatingMatrix, Side
 from members.epochs import IterativeMember, Phase, Trainer
 from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_cold_rows
 from members.kernels.jit import Matrix, MatrixOut, lean_kernel
@@ -15,6 +15,7 @@ from members.kernels.scalars import random_stream, random_uniform
 from members.kernels.threads import for_rows, parallel_map
 from members.kernels.vectors import NO_FLOOR, aligned_copy, aligned_zeros, padded
 from members.layout import State
+from members.order import UserOrder, with_ties_shuffled
 from members.sgd.kernel import FLOOR, KEPT, RATE, RULE_SHAPE, descent_kernel, holds_rows, lift_rows
 from members.sgd.schedule import Schedule, make_schedule
 from members.sgd.settings import Role, SgdSettings
@@ -73,12 +74,12 @@ def _descend(
     graded = len(settings.extra_penalties()) > 0
     clamped = settings.keeps_non_negative("user"), settings.keeps_non_negative("item")
     descend = descent_kernel(rows[0].shape[1], clamped, settings.momentum > 0, graded)
-    arguments = schedule.users, schedule.items, schedule.values, *rows, *moves, *rules, settings.momentum
+    arguments = *schedule.examples, *rows, *moves, *rules, settings.momentum
     squares = sum(sum(parallel_map(lambda span: descend(*span, *arguments), spans)) for spans in schedule.rounds(share))
     for side_rows, rule, is_clamped in zip(rows, rules, clamped, strict=True):
         if is_clamped and holds_rows(side_rows.shape[1]):
             lift_rows(side_rows, rule)
-    return math.sqrt(squares / max(1, share * len(schedule.values)))
+    return math.sqrt(squares / max(1, share * len(schedule.examples.values)))
 
 
 def _with_moves(settings: SgdSettings, user_rows: MatrixOut, item_rows: MatrixOut) -> State:
@@ -89,20 +90,31 @@ def _with_moves(settings: SgdSettings, user_rows: MatrixOut, item_rows: MatrixOu
 
 
 class SgdTrainer(Trainer[SgdSettings]):
+    """Until `finish`, the users' rows are in the order in which an epoch visits them."""
+
     def __init__(self, settings: SgdSettings, training: Training) -> None:
         settings, ratings = settings.settled_for(training), training.ratings
         super().__init__(settings, training)
         width = padded(BIASES + settings.factors)
         self.offset = ratings.mean if settings.offset == "mean" else settings.offset
-        shuffled = settings.order == "shuffled"
-        self.schedule = make_schedule(ratings, self.offset, shuffled, settings.blocks, width, training.seed)
+        self.order = UserOrder(ratings.n_users, training.seed)
+        self.schedule = make_schedule(
+            with_ties_shuffled(ratings, training.seed) if settings.order == "date" else ratings,
+            self.order.users,
+            offset=self.offset,
+            width=width,
+            shuffled=settings.order == "shuffled",
+            blocks=settings.blocks,
+            seed=training.seed,
+        )
         self.arrays = _with_moves(settings, *(aligned_zeros(n + 1, width) for n in (ratings.n_users, ratings.n_items)))
         _initialise(self.arrays["user_rows"], "user", settings, random_stream(training.seed, 1))
         _initialise(self.arrays["item_rows"], "item", settings, random_stream(training.seed, 2))
 
-    def phases(self) -> list[Phase]:
-        drop = [Phase("drop_epochs", stops_early=False)] if self.settings.drop_epochs else []
-        retrain = [Phase("retrain_epochs")] if self.settings.retrain != "none" else []
+    @classmethod
+    def phases(cls, settings: SgdSettings) -> list[Phase]:
+        drop = [Phase("drop_epochs", stops_early=False)] if settings.drop_epochs else []
+        retrain = [Phase("retrain_epochs")] if settings.retrain != "none" else []
         return [Phase("epochs"), *drop, *retrain]
 
     def run_epoch(self, phase: str, epoch: int) -> float:
@@ -114,13 +126,22 @@ class SgdTrainer(Trainer[SgdSettings]):
             _initialise(self.arrays["user_rows"], "user", settings, random_stream(self.training.seed, 3))
         pace = settings.drop_factor if phase == "drop_epochs" else 1.0
         item_pace = 0.0 if retraining and settings.retrain == "users" else pace
-        return _descend(settings, self.schedule, self.arrays, pace, item_pace, min(1, getattr(settings, phase) - epoch))
+        share = min(1, settings.most_epochs(phase) - epoch)
+        return _descend(settings, self.schedule, self.arrays, pace, item_pace, share)
 
     def state(self) -> State:
         user_rows, item_rows = self.arrays["user_rows"], self.arrays["item_rows"]
-        fill_cold_rows(user_rows, self.training.ratings.user_counts)
+        fill_cold_rows(user_rows, self.training.ratings.user_counts[self.order.users])
         fill_cold_rows(item_rows, self.training.ratings.item_counts)
         return {"user_rows": user_rows, "item_rows": item_rows, "offset": np.array([self.offset], np.float32)}
+
+    def in_own_positions(self, pairs: Pairs) -> Pairs:
+        return self.order.by_place(pairs)
+
+    def finish(self) -> State:
+        state = self.state()
+        self.order.put_back(state["user_rows"])
+        return state
 
 
 class SgdFactorization(FactorMember[SgdSettings], IterativeMember[SgdSettings]):
@@ -146,8 +167,9 @@ class SgdFactorization(FactorMember[SgdSettings], IterativeMember[SgdSettings]):
     def cost(cls, settings: SgdSettings, shape: Shape) -> Cost:
         width = padded(BIASES + settings.factors) * (2 if settings.momentum else 1)
         copies = 2 if settings.early_stopping else 1
-        epochs = settings.epochs + settings.drop_epochs + (settings.retrain_epochs if settings.retrain != "none" else 0)
-        memory = 12 * shape.ratings + 4 * copies * width * (shape.users + shape.items)
+        epochs = sum(settings.expected_epochs(phase.setting) for phase in SgdTrainer.phases(settings))
+        rows = 4 * copies * width * (shape.users + shape.items)
+        memory = 12 * shape.ratings + max(rows, 8 * shape.ratings)  # laying out an epoch may take a copy of the ratings
         return Cost(memory, 8e-11 * epochs * width * shape.ratings)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
@@ -157,11 +179,12 @@ class SgdFactorization(FactorMember[SgdSettings], IterativeMember[SgdSettings]):
             rows = np.lexsort((ratings.items.astype(np.uint32) * np.uint32(0x9E3779B1), ratings.users()))
         # The kernel writes to both sides, so it gets a copy of the items concerned and a rate of 0 for them.
         local, items = replace(ratings, items=ratings.items[rows], values=ratings.values[rows]).with_own_items()
-        schedule = make_schedule(local, float(self.state["offset"][0]), False, 1, width, 0)
+        users = np.arange(ratings.n_users, dtype=np.int32)
+        schedule = make_schedule(local, users, offset=float(self.state["offset"][0]), width=width)
         user_rows = aligned_zeros(ratings.n_users + 1, width)
         _initialise(user_rows, "user", settings, None)
         arrays = _with_moves(settings, user_rows, aligned_copy(self.state["item_rows"][np.append(items, -1)]))
-        for _ in range(math.ceil(settings.epochs if settings.retrain == "none" else settings.retrain_epochs)):
+        for _ in range(math.ceil(settings.most_epochs("epochs" if settings.retrain == "none" else "retrain_epochs"))):
             _descend(settings, schedule, arrays, 1.0, 0.0)
         fill_cold_rows(user_rows, ratings.user_counts, self.state["user_rows"][-1])
         return self.with_users(ratings, user_rows=user_rows)

@@ -74,12 +74,16 @@ _MIMF_80 = {
     "item_bias_penalty": 0.0829,
 }
 
-VARIANTS: dict[str, dict[str, Any]] = {
+_GENERAL: dict[str, dict[str, Any]] = {
     "ismf": {"biases": False, "penalty": 0.0, "offset": 0.0},
     "rismf": {"biases": False, "offset": 0.0},
     "brismf": {},
     "semposmf": {"non_negative": "users", "user_init": (0.0, 0.01)},
-    "posmf": {"non_negative": "both", "user_init": (0.0, 0.01), "item_init": (0.0, 0.01)},
+    # With both sides above 0, the factors take about twice as long to grow apart.
+    "posmf": {"non_negative": "both", "user_init": (0.0, 0.01), "item_init": (0.0, 0.01), "patience": 100},
+}
+
+_NAMED: dict[str, dict[str, Any]] = {
     "MomentumMF": {"factors": 50, "epochs": 5, "momentum": 0.3, "learning_rate": 0.01, "penalty": 0.00005},
     "RISMF#0": {**_NUMBER_0, "biases": False, "epochs": 13},
     "BRISMF#0": {**_NUMBER_0, "epochs": 10},
@@ -99,3 +103,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "MIMF#200": _MIMF_200,
     "MIMF#80": _MIMF_80,
 }
+
+_ALGORITHM_1 = {"patience": 2}  # the paper's rule for stopping
+
+VARIANTS = _GENERAL | {name: _ALGORITHM_1 | settings for name, settings in _NAMED.items()}

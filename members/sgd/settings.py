@@ -1,12 +1,12 @@
 """The settings of the paper's factorizations."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from members.data import Side
-from members.epochs import OrderedSettings
+from members.epochs import EpochCount, OrderedSettings, Patience
 
 Role = Literal["user", "item", "user_bias", "item_bias"]
 ROLES: tuple[Role, ...] = ("user", "item", "user_bias", "item_bias")
@@ -19,11 +19,16 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
 
 
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+_FractionalCount = Annotated[int | float, Field(gt=0, le=100_000)]
 
 
 class SgdSettings(OrderedSettings):
+    usual_epochs: ClassVar[int] = 40
+
     factors: int = Field(40, ge=1, le=100_000)  # K; the two biases come on top
-    epochs: int | float = Field(20, gt=0, le=100_000)  # type: ignore[assignment]  # 1.1: a tenth of the users twice
+    epochs: _FractionalCount | Literal["auto"] = "auto"  # type: ignore[assignment]
+    # Once the biases are learnt, the probe's error rests until the factors have grown: on small data, for long.
+    patience: Patience = 50
     biases: bool = True
     offset: float | Literal["mean"] = "mean"  # G
 
@@ -48,7 +53,7 @@ class SgdSettings(OrderedSettings):
     drop_epochs: int = Field(0, ge=0, le=100_000)  # further epochs, with every rate multiplied by `drop_factor`
     drop_factor: float = Field(0.01, gt=0, le=1)
     retrain: Literal["none", "users", "both"] = "none"  # then reset the users, and train them (U) or both sides (UM)
-    retrain_epochs: int = Field(8, ge=1, le=100_000)
+    retrain_epochs: EpochCount | Literal["auto"] = "auto"
 
     blocks: int = Field(1, ge=1, le=64)  # a side; as many threads can share an epoch
 

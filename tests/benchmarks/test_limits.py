@@ -47,7 +47,9 @@ def only_memory(count: int, ahead: int, users: Ints, items: Ints, user_rows: Mat
 def memory_seconds(ratings, width):
     """With the distance of prefetching that suits it best."""
     matrix = RatingMatrix.of(ratings.pairs, ratings.values, len(ratings.user_ids), len(ratings.item_ids))
-    order = make_schedule(matrix, 0, True, 1, width, 0)
+    order = make_schedule(
+        matrix, np.arange(matrix.n_users, dtype=np.int32), offset=0, width=width, shuffled=True
+    ).examples
     arrays = order.users, order.items, *(aligned_zeros(count, width) for count in (matrix.n_users, matrix.n_items))
     return min(seconds(functools.partial(only_memory, len(matrix), ahead, *arrays), 3) for ahead in (2, 4, 8, 16))
 

@@ -24,7 +24,7 @@ def test_it_follows_the_gradient_of_section_3_7(side):
         return penalty * row + 2 * (similarity * (row[:, None] - row)).sum(axis=1)
 
     (users, items), schedule = on_grid(), trainer.schedule
-    for u, i, rating in zip(schedule.users, schedule.items, schedule.values, strict=False):
+    for u, i, rating in zip(*schedule.examples, strict=False):
         p, q = users[u].copy(), items[i].copy()
         users[u] += rate * ((rating - p @ q) * q - pull(p))
         items[i] += rate * ((rating - p @ q) * p - pull(q))

@@ -16,8 +16,9 @@ def paper_epoch(trainer, arrays, pace):
     """Every parameter takes its step after every rating, each y_j included."""
     s, f = trainer.settings, trainer.latent
     p, q, y = arrays["user_rows"], arrays["item_rows"], arrays["implicit_rows"]
-    for row, (u, i) in enumerate(zip(RATINGS.users(), RATINGS.items, strict=True)):
-        chosen = np.concatenate([part.items[part.start[u] : part.start[u + 1]] for part in (RATINGS, UNRATED)])
+    ratings, unrated = trainer.training.ratings, trainer.training.unrated  # in the order of the epoch
+    for row, (u, i) in enumerate(zip(ratings.users(), ratings.items, strict=True)):
+        chosen = np.concatenate([part.items[part.start[u] : part.start[u + 1]] for part in (ratings, unrated)])
         norm = len(chosen) ** -0.5
         taste, user_bias = p[u, f] + norm * y[chosen, f].sum(axis=0), p[u, USER_BIAS]
         item_bias, scale, trait = q[i, ITEM_BIAS], 1, q[i, f].copy()
@@ -36,7 +37,7 @@ def paper_epoch(trainer, arrays, pace):
             slopes += [(p, (u, ITEM_BIAS), item_bias, "scale_"), (days, (day, ITEM_BIAS), item_bias, "scale_")]
             slopes += [(effects, (i, period), scale, "period_"), (effects, (i, frequency), scale, "frequency_")]
         slopes += [(q, (i, ITEM_BIAS), scale, "bias_"), (q, (i, f), taste, "")]
-        error = RATINGS.values[row] - RATINGS.mean - user_bias - scale * item_bias - trait @ taste
+        error = ratings.values[row] - ratings.mean - user_bias - scale * item_bias - trait @ taste
         for array, at, slope, role in slopes:
             rate, penalty = getattr(s, role + "learning_rate"), getattr(s, role + "penalty")
             array[at] += pace * rate * (error * slope - penalty * array[at])

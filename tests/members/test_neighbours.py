@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy.optimize import lsq_linear
 
-from members.baselines.biases import Biases, BiasSettings, Constant
+from members.baselines.biases import Biases, Constant
 from members.contract import Settings, Training, UnsuitableDataError
 from members.data import Interactions, Pairs, RatingMatrix
 from members.neighbours import search
 from members.neighbours.bknb import MOST_ITEMS, Bknb, BknbSettings
 from members.neighbours.item_knn import ItemKnn, ItemKnnSettings
+from members.neighbours.member import ROUGH_BIASES
 from members.neighbours.similarity import similar_items
 from support import planted_training
 
@@ -59,7 +60,7 @@ def test_similar_items_are_the_best_by_their_definition(measure, shape):
 def test_item_knn_follows_equation_1(baseline, monkeypatch):
     monkeypatch.setattr(search, "_BATCH", 30)
     settings = ItemKnnSettings(baseline=baseline, neighbours=4, candidates=10, shrinkage=5, power=1.5, damping=0.1)
-    base = Biases.fit(BiasSettings(), TRAINING) if baseline == "biases" else Constant.fit(Settings(), TRAINING)
+    base = Biases.fit(ROUGH_BIASES, TRAINING) if baseline == "biases" else Constant.fit(Settings(), TRAINING)
     z, rated = dense(RATINGS, base.residuals(RATINGS))
     s = plain_similarities(z, rated, "pearson", 5)
     corrections = [
@@ -73,7 +74,7 @@ def test_item_knn_follows_equation_1(baseline, monkeypatch):
 @pytest.mark.parametrize("neighbours", [3, 20])
 def test_bknb_solves_equation_3(neighbours):
     settings = BknbSettings(neighbours=neighbours, shrinkage=5, product_shrinkage=30)
-    base = Biases.fit(BiasSettings(), TRAINING)
+    base = Biases.fit(ROUGH_BIASES, TRAINING)
     z, rated = dense(RATINGS, base.residuals(RATINGS))
     common, products, diagonal = rated.T @ rated, z.T @ z, np.eye(RATINGS.n_items, dtype=bool)
     average = np.where(diagonal, *(products[part].sum() / common[part].sum() for part in (diagonal, ~diagonal)))

@@ -6,6 +6,7 @@ import pytest
 from members.contract import DivergedError
 from members.factors import BIASES, ITEM_BIAS, USER_BIAS
 from members.kernels import threads
+from members.order import UserOrder
 from members.registry import UnknownMemberError, find_member
 from members.sgd import kernel
 from members.sgd.member import SgdFactorization, SgdTrainer
@@ -32,7 +33,7 @@ THIRTEEN = {
 
 def examples(schedule, share=1.0):
     rows = np.concatenate([np.arange(*span) for spans in schedule.rounds(share) for span in spans])
-    return schedule.users[rows], schedule.items[rows], schedule.values[rows]
+    return [column[rows] for column in schedule.examples]
 
 
 def paper_epoch(s, order, users, items, user_pace=1.0, item_pace=1.0):
@@ -106,21 +107,23 @@ def test_rows_start_in_their_ranges_and_the_offset_is_subtracted():
     trainer = SgdTrainer(SgdSettings(**THIRTEEN), TRAINING)
     for side, (low, high) in zip(both_sides(trainer), (THIRTEEN["user_init"], THIRTEEN["item_init"]), strict=True):
         assert (side["factors"].min(), side["factors"].max()) == pytest.approx((low, high), abs=0.005)
-    assert trainer.schedule.values.mean() == pytest.approx(RATINGS.mean - 3, abs=1e-5)
+    assert trainer.schedule.examples.values.mean() == pytest.approx(RATINGS.mean - 3, abs=1e-5)
 
 
 @pytest.mark.parametrize("blocks", [1, 4])
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_a_schedule_visits_every_rating_once(shuffled, blocks):
-    schedule = make_schedule(RATINGS, 0.0, shuffled, blocks, 48, seed=0)
-    users, items, values = examples(schedule)
+    order = UserOrder(RATINGS.n_users, seed=0)
+    schedule = make_schedule(RATINGS, order.users, offset=0, width=48, shuffled=shuffled, blocks=blocks)
+    places, items, values = examples(schedule)
+    users = order.users[places]
     assert sorted(zip(users, items, values, strict=True)) == sorted(
         zip(RATINGS.users(), RATINGS.items, RATINGS.values, strict=True)
     )
     in_date_order = np.array_equal(items[np.argsort(users, kind="stable")], RATINGS.items)
     assert in_date_order == (not shuffled and blocks == 1)
     for spans in schedule.rounds():
-        for side in (schedule.users, schedule.items):
+        for side in (schedule.examples.users, schedule.examples.items):
             touched = np.concatenate([np.unique(side[slice(*span)]) for span in spans])
             assert len(touched) == len(set(touched))
 

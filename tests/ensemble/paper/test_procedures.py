@@ -43,10 +43,11 @@ def test_intra_training_scores_each_user_straight_after_their_last_rating():
         trainer.run_epoch("epochs", epoch)
     schedule, expected = trainer.schedule, np.zeros(len(pairs))
     p, q = (trainer.state()[name].astype(float) for name in ("user_rows", "item_rows"))
-    for user, item, value in zip(schedule.users, schedule.items, schedule.values, strict=False):
+    for user, item, value in zip(*schedule.examples, strict=False):
         error = value - p[user] @ q[item]
         steps = rate * (error * q[item] - penalty * p[user]), rate * (error * p[user] - penalty * q[item])
         p[user], q[item] = p[user] + steps[0], q[item] + steps[1]
         p[user, ITEM_BIAS] = q[item, USER_BIAS] = 1
-        expected[pairs.users == user] = q[pairs.items[pairs.users == user]] @ p[user] + trainer.offset
+        asked = pairs.users == trainer.order.users[user]
+        expected[asked] = q[pairs.items[asked]] @ p[user] + trainer.offset
     np.testing.assert_allclose(predictions_in_training(settings, training, pairs), expected, atol=1e-4)

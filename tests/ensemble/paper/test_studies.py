@@ -32,7 +32,8 @@ def shrunk(members):
         given = {key: value for key, value in plain.items() if key in LIMITS}
         settings = dict(member_settings(spec["model"], given)[1])
         grids = spec.keys() - plain.keys()
-        return spec | {key: min(most, settings[key]) for key, most in LIMITS.items() if key in settings.keys() - grids}
+        limited = {key: settings[key] for key in LIMITS.keys() & (settings.keys() - grids)}
+        return spec | {key: LIMITS[key] if own == "auto" else min(LIMITS[key], own) for key, own in limited.items()}
 
     return {name: small({"model": spec} if isinstance(spec, str) else spec) for name, spec in members.items()}
 
