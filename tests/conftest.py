@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 # Read when the kernels are imported. Timed benchmarks run the kernels that users get.
 if "--benchmark-enable" not in sys.argv:
     os.environ.setdefault("ENSEMBLE_CHECK_BOUNDS", "1")
+os.environ.pop("RAY_ADDRESS", None)  # no test trains on the user's own cluster
 
 import hypothesis
 import pytest

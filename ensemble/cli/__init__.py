@@ -3,12 +3,13 @@
 import logging
 import os
 import sys
+from pathlib import Path
 
 import typer
 
 from ensemble.cli import experiments, ratings, report, reproduce, serving
 from ensemble.cli.stopping import stopping_on_signals
-from ensemble.errors import EnsembleError
+from ensemble.errors import EnsembleError, InputError
 from ensemble.text import printable
 
 app = typer.Typer(
@@ -36,17 +37,45 @@ for command in (
     app.command()(command)
 
 
-def main() -> None:
-    logging.basicConfig(format="%(message)s")
+def _prepare_streams() -> None:
+    """Python makes a stream None if it was closed before the start, as `>&-` does."""
+    if sys.stdin is None:
+        sys.stdin = Path(os.devnull).open()  # noqa: SIM115
+    if sys.stderr is None:
+        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+    if sys.stdout is None:
+        raise InputError(f"stdout is closed, so the results have nowhere to go; to drop them, send it to {os.devnull}")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def _run_command() -> None:
     try:
         with stopping_on_signals():
             app()
+    finally:
+        sys.stdout.flush()  # here, where a failure can still be put into words
+
+
+def _discard_stdout() -> None:
+    """Or Python would try once more to write what is left, on its way out, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def main() -> None:
+    """Run the command that `sys.argv` names, and exit with its status."""
+    try:
+        _prepare_streams()
+        logging.basicConfig(format="%(message)s")
+        _run_command()
     except EnsembleError as error:
-        print("Error:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
+        message = "\n".join(printable(line) for line in str(error).splitlines())
+        print(f"Error: {message}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except BrokenPipeError:  # the reader has had enough, as `head` has; Typer answers that in the same way
+        _discard_stdout()
+        sys.exit(1)
     except OSError as error:  # such as stdout on a full disk
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_stdout()
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -12,7 +12,9 @@ from ensemble.data.reading.options import ReadOptions, flag
 
 Workers = Annotated[int | None, typer.Option(min=1, help="Cores to use in all.  [default: all]")]
 Memory = Annotated[float | None, typer.Option(help="GiB to use on each machine.  [default: what is free]")]
-Address = Annotated[str | None, typer.Option(help="Join the Ray cluster at this host:port.")]
+Address = Annotated[
+    str | None, typer.Option(help="Train on the Ray cluster at this host:port, or `local`.  [default: RAY_ADDRESS]")
+]
 Titles = Annotated[Path | None, typer.Option(help="A file of items and their titles.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="From fit, run or Model.save.")]
 

@@ -38,7 +38,7 @@ def cached(folder: Path, files: Sequence[Path], read: Callable[[], Dataset]) -> 
         if _about(entry) == about:
             return _dataset_from(read_bundle(entry, _KIND).arrays)
     dataset = read()
-    with contextlib.suppress(EnsembleError, OSError):
+    with contextlib.suppress(EnsembleError, OSError, NotImplementedError):  # the last: a file system without locks
         return _keep(entry, about, dataset)
     return dataset
 

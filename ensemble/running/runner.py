@@ -19,6 +19,7 @@ from ensemble.running.repeats import combined_results, single_runs
 from ensemble.running.results import Run
 from ensemble.running.stages import Prepared, prepare
 from ensemble.scheduling.jobs import make_jobs
+from ensemble.scheduling.libraries import check_tree_library
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
 from ensemble.scheduling.scheduler import run_jobs
@@ -80,6 +81,8 @@ def _run_once(
     try:
         experiment, prepared = prepare_run(experiment, load, folder, progress)
         plan, from_files = make_plan(experiment), columns_from_files(experiment, prepared)
+        if any(row.blender and row.blender.method == "trees" for row in plan.rows):
+            check_tree_library()
         kept = prepared.stages if keep_fits else [prepared.served_stage]
         jobs = make_jobs(plan.members, prepared.stages, folder.claim(names.CACHE), kept)
         run_jobs([job for stage in jobs.values() for job in stage.values()], resources, progress)

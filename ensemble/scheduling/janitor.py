@@ -1,59 +1,55 @@
-"""A process that clears up after a local Ray, even if the driver was killed. Run as a script, with Ray's folder.
+"""A process that clears up after a local Ray, even if the program that started both was killed. Not for Windows.
 
-Each line of its input is a process that leads a session of its own. When the input ends, as it does when the driver
-dies, every process of those sessions is killed and the folder is removed.
+This file is also its script, which takes Ray's folder. Each line of its input is the id of a process that leads a
+session. When the input ends, as it does when the program dies, every process of those sessions is killed and the folder
+is removed.
 """
 
 import contextlib
-import itertools
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import psutil
 
 _LONGEST_TEMP_FOLDER = 22  # about 80 characters are added, and a socket's path has 103 on macOS
-_PATIENCE = 10  # seconds for killed processes to go
+_SECONDS_FOR_PROCESSES_TO_GO = 10
 
 
-@dataclass
+def _short_private_folder() -> Path:
+    parent = tempfile.gettempdir()
+    if len(os.fsencode(parent)) > _LONGEST_TEMP_FOLDER:
+        parent = "/tmp"
+    return Path(tempfile.mkdtemp(prefix="ray", dir=parent))
+
+
 class Janitor:
-    folder: str  # private and temporary
-    _process: subprocess.Popen[bytes]
-    _started: list[subprocess.Popen[bytes]]
+    """Starts the process. `folder` is private, temporary, and short enough to hold Ray's sockets."""
 
-    def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
-        """`subprocess.Popen` for a process that must not outlive this one, and nor must its descendants."""
-        process = subprocess.Popen(command, start_new_session=True, **options)
-        self._started.append(process)
+    def __init__(self) -> None:
+        self.folder = _short_private_folder()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", __file__, self.folder],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # so that it outlives a signal to our whole process group
+        )
+
+    def watch(self, leader: subprocess.Popen) -> None:
+        """Make sure that a process started with `start_new_session` does not outlive us, nor do its descendants."""
         assert self._process.stdin
-        self._process.stdin.write(b"%d\n" % process.pid)
-        return process
+        self._process.stdin.write(b"%d\n" % leader.pid)
 
     def sweep(self) -> None:
-        self._process.communicate(b"\n")  # a forked copy of this process could keep the input from ending
-        for process in self._started:
-            process.kill()
-            process.wait()
-
-
-@contextlib.contextmanager
-def janitor() -> Iterator[Janitor]:
-    short = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_TEMP_FOLDER else "/tmp"
-    folder = tempfile.mkdtemp(prefix="ray", dir=short)
-    silent: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    command = [sys.executable, "-P", __file__, folder]
-    hired = Janitor(folder, subprocess.Popen(command, 0, stdin=subprocess.PIPE, start_new_session=True, **silent), [])
-    try:
-        yield hired
-    finally:
-        hired.sweep()
+        """Clear up now, and wait until that is done. A second call does nothing."""
+        if self._process.returncode is None:
+            self._process.communicate(b"\n")  # an empty line, since a forked copy of us could keep the input open
 
 
 def _kill_sessions(sessions: set[int]) -> bool:
@@ -68,8 +64,10 @@ def _kill_sessions(sessions: set[int]) -> bool:
 
 
 def _main(folder: str) -> None:
-    sessions = {int(line) for line in itertools.takewhile(str.strip, sys.stdin)}
-    deadline = time.monotonic() + _PATIENCE
+    sessions = set()
+    while line := sys.stdin.readline().strip():
+        sessions.add(int(line))
+    deadline = time.monotonic() + _SECONDS_FOR_PROCESSES_TO_GO
     while _kill_sessions(sessions) and time.monotonic() < deadline:
         time.sleep(0.01)
     shutil.rmtree(folder, ignore_errors=True)

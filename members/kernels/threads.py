@@ -16,11 +16,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from members.kernels.blas import limit_this_thread, one_blas_thread
+from members.kernels.limits import core_limit
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = core_limit()
 _PARTS_PER_THREAD = 4  # evens out parts that turn out slow
 _SMALLEST_PART = 4096  # waking a thread costs more than fewer units of work
 

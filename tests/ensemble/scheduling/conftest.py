@@ -1,1 +1,1 @@
-from .rig import bench, nodes, plugin, running_nodes  # noqa: F401
+from .rig.fixtures import bench, local_ray, nodes, plugin, running_nodes, shared_local_ray  # noqa: F401

@@ -3,19 +3,24 @@
 import os
 import shutil
 import signal
-import socket
 import sys
 
+import numpy as np
 import psutil
 import pytest
 
-from ensemble.errors import InputError
-from ensemble.scheduling.cluster import joined_ray
+from ensemble.errors import InputError, TrainingError
 from support import ROOT
 
-from .rig import DRIVER, alive, install_scripted, on_linux, outcome, scripted, wait_until
+from .rig import alive, files_in, install_scripted, on_linux, outcome, scripted, wait_until, with_local_ray
+from .rig.moments import MEMBERS, wait_for_a_random_epoch
 
-pytestmark = on_linux
+pytestmark = [on_linux, with_local_ray]
+
+
+def trained_on_the_cluster(bench):
+    entries = bench.journal()
+    return bool(entries) and all("plasma" in entry["ratings"] for entry in entries)
 
 
 def test_two_nodes_give_the_bytes_of_one_process_and_get_the_ratings_once_each(bench, nodes):
@@ -23,38 +28,53 @@ def test_two_nodes_give_the_bytes_of_one_process_and_get_the_ratings_once_each(b
     members["factors"] = {"model": "brismf", "factors": 6, "epochs": 8, "residual_of": "a", "corrections": ["q"]}
     experiment = bench.experiment(members)
     expected = bench.undisturbed(experiment)
-    run = bench.hold(lambda: bench.start_run(experiment, "--address", nodes.address), "a", "b")
-    for label in "ab":
-        bench.order(label, "")
+    run = bench.hold(lambda: bench.run_in_background(experiment, nodes.resources), "a", "b")
+    bench.let_go("a", "b")
     run.finish()
     assert outcome(bench.out) == expected
+    assert trained_on_the_cluster(bench)
     copies = {(entry["parent"], entry["ratings"]) for entry in bench.journal()}
-    assert len(copies) == len(dict(copies)) == 2 and all("plasma" in copy for _, copy in copies)
-    record = b"".join(path.read_bytes() for path in bench.out.rglob("*") if path.is_file())
-    assert nodes.token["RAY_AUTH_TOKEN"].encode() not in record and nodes.address.encode() not in record
+    assert len(copies) == len(dict(copies)) == 2
+    written = b"".join(files_in(bench.out).values())
+    assert nodes.token.encode() not in written
+    assert nodes.address.encode() not in written
 
 
-def test_a_lost_nodes_member_carries_on_elsewhere(bench, nodes):
+def test_a_lost_nodes_member_carries_on_elsewhere(bench, nodes, request):
     experiment = bench.experiment({"a": scripted("a"), "b": scripted("b", rate=0.1)})
     expected = bench.undisturbed(experiment)
-    run = bench.hold(lambda: bench.start(*DRIVER, experiment, bench.out, nodes.address), "a", "b")
-    run.wait_until(lambda: len(list(bench.out.glob("cache/checkpoint-*/manifest.json"))) == 2)
+    run = bench.hold(lambda: bench.run_in_background(experiment, nodes.resources), "a", "b")
+    run.wait_until(lambda: len(bench.checkpoints()) == 2)
     nodes.order("kill a node")
-    try:
-        run.wait_until(lambda: "its worker was lost" in run.output)
-        for label in "ab":
-            bench.order(label, "")
-        run.finish()
-    finally:
-        nodes.order("add a node")
+    request.addfinalizer(lambda: nodes.order("add a node"))
+    run.wait_until(lambda: "its worker was lost" in run.output)
+    bench.let_go("a", "b")
+    run.finish()
     assert bench.trained() == ["a", "b"]
     assert outcome(bench.out) == expected
 
 
-def test_a_run_waits_for_a_cpu_and_uses_only_those_that_are_free(bench, nodes):
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(8))
+def test_a_node_lost_at_any_moment_changes_no_byte(seed, bench, nodes, request):
+    experiment = bench.experiment(MEMBERS, refit=True)
+    expected = bench.undisturbed(experiment)
+    run = bench.run_in_background(experiment, nodes.resources)
+    wait_for_a_random_epoch(run, bench, np.random.default_rng([seed, 3]))
+    nodes.order("kill a node")
+    request.addfinalizer(lambda: nodes.order("add a node"))
+    run.finish()
+    assert outcome(bench.out) == expected
+    assert not list(bench.out.rglob(".partial-*"))
+    assert not list(bench.out.glob("cache/checkpoint-*"))
+
+
+def test_a_run_waits_for_a_cpu_and_uses_only_those_that_are_free(bench, nodes, monkeypatch):
+    monkeypatch.setattr("ensemble.scheduling.scheduler._SECONDS_OF_SILENT_WAITING", 0)
+    nodes.resources.release()
     nodes.order("take a CPU")
     nodes.order("take a CPU")
-    run = bench.start(*DRIVER, bench.experiment("ab"), bench.out, nodes.address)
+    run = bench.run_in_background(bench.experiment("ab"), nodes.resources)
     try:
         run.wait_until(lambda: "Waiting for a free CPU" in run.output)
     finally:
@@ -68,79 +88,88 @@ def test_a_run_waits_for_a_cpu_and_uses_only_those_that_are_free(bench, nodes):
 
 @pytest.mark.slow
 def test_a_node_that_cannot_start_workers_is_passed_over(bench, nodes):
+    nodes.resources.release()
     nodes.order("kill a node")
     nodes.order("add a broken node")
     try:
-        output = bench.start(*DRIVER, bench.experiment("abc"), bench.out, nodes.address).finish()
+        output = bench.run_in_background(bench.experiment("abc"), nodes.resources).finish()
     finally:
+        nodes.resources.release()
         nodes.order("kill a node")
         nodes.order("add a node")
     assert "no numba here" in output
 
 
-def test_a_node_with_other_code_trains_nothing(bench, nodes, tmp_path):
+def test_a_node_with_other_code_trains_nothing(bench, nodes, tmp_path, monkeypatch):
+    """The cluster is named as `ray job submit` names it, to a run with one worker."""
+    nodes.resources.release()
     edited = install_scripted(tmp_path / "edited")
     with (edited / "scripted.py").open("a") as source:
         source.write("# edited\n")
-    bench.environment["PYTHONPATH"] = os.pathsep.join([str(edited), bench.environment["PYTHONPATH"]])
-    assert "has other versions" in bench.start_run(bench.experiment("a"), "--address", nodes.address).finish(status=1)
+    monkeypatch.syspath_prepend(edited)
+    monkeypatch.setenv("RAY_ADDRESS", nodes.address)
+    with pytest.raises(TrainingError, match="has other versions"):
+        bench.run(bench.experiment("a"), workers=1)
     assert not bench.journal()
-
-
-def test_a_wrong_token_is_refused(bench, nodes):
-    bench.environment["RAY_AUTH_TOKEN"] = "0" * 64
-    output = bench.start_run(bench.experiment("a"), "--address", nodes.address).finish(status=2)
-    assert f"could not join the Ray cluster at {nodes.address}" in output and "0" * 64 not in output
 
 
 _USERS_SCRIPT = """
 import os, sys
-import ensemble
-from ensemble.scheduling import cluster
+os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_ENABLE_AUTO_CONNECT="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")
+import ensemble, ray
 
-cluster._StaysEmpty = list  # as with a user's own connection, the current folder comes first on the workers' path
-with cluster.joined_ray(sys.argv[1]):
-    assert ensemble.run("experiment.yaml", "out").succeeded
-    ray = sys.modules["ray"]
-    assert os.getcwd() in ray.get(ray.remote(lambda: sys.path[:2]).remote())
+address = sys.argv[1]
+assert address.removeprefix("ray://").startswith("127.0.0.1:")
+ray.init(address=address)  # which puts the current folder first on the workers' path
+assert ensemble.run("experiment.yaml", "out", {options}).succeeded
+assert ray.is_initialized() and ray.nodes()
 """
 
 
-def test_a_ray_that_the_user_started_is_used_and_left_running(bench, nodes, tmp_path):
+def test_a_programs_own_connection_is_used_even_with_one_worker_and_left_open(bench, nodes, tmp_path):
+    nodes.resources.release()
     bench.experiment("ab")
-    folder = tmp_path / "shared"  # the nodes can read this one
-    bench.folder = shutil.copytree(bench.folder, folder)
+    bench.folder = shutil.copytree(bench.folder, tmp_path / "shared")  # the nodes can read this one
     for name in ("blend", "members"):
-        (folder / f"{name}.py").write_text("raise SystemExit('the wrong module')")
-    (tmp_path / "script.py").write_text(_USERS_SCRIPT)
-    bench.start(sys.executable, tmp_path / "script.py", nodes.address).finish()
-    assert all("plasma" in entry["ratings"] for entry in bench.journal())
-    assert {path for entry in bench.journal() for path in entry["packages"]} == {
-        str(ROOT / name / "__init__.py") for name in ("blend", "members")
-    }
+        (bench.folder / f"{name}.py").write_text("raise SystemExit('the wrong module')")
+    (tmp_path / "script.py").write_text(_USERS_SCRIPT.format(options="workers=1, address=address"))
+    run = bench.start(sys.executable, tmp_path / "script.py", nodes.address)
+    run.finish()
+    assert not run.descendants
+    assert trained_on_the_cluster(bench)
+    packages = {path for entry in bench.journal() for path in entry["packages"]}
+    assert packages == {str(ROOT / name / "__init__.py") for name in ("blend", "members")}
 
 
 @pytest.mark.slow
-def test_a_killed_driver_leaves_no_worker_on_the_cluster(bench, nodes):
+@pytest.mark.parametrize("connected_by", ["the address", "the program"])
+def test_ray_client_gives_the_same_bytes(connected_by, bench, nodes):
+    pytest.importorskip("grpc", reason="needs ray[client]")
+    nodes.resources.release()
+    built_on_a = {"model": "brismf", "factors": 6, "epochs": 8, "residual_of": "a"}
+    experiment = bench.experiment({"a": scripted("a"), "b": scripted("b", rate=0.1), "c": built_on_a})
+    expected = bench.undisturbed(experiment)
+    address = f"ray://127.0.0.1:{nodes.order('serve clients')}"
+    if connected_by == "the address":
+        assert bench.run(experiment, workers=2, address=address).succeeded
+    else:
+        bench.start(sys.executable, "-c", _USERS_SCRIPT.format(options=""), address).finish()
+    assert trained_on_the_cluster(bench)
+    assert outcome(bench.out) == expected
 
+
+@pytest.mark.slow
+def test_a_wrong_token_is_refused(bench, nodes, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "0" * 64)
+    with pytest.raises(InputError, match=f"could not join the Ray cluster at {nodes.address}") as refusal:
+        bench.run(bench.experiment("a"), address=nodes.address)
+    assert "0" * 64 not in str(refusal.value)
+
+
+@pytest.mark.slow
+def test_a_killed_command_leaves_no_worker_on_the_cluster(bench, nodes):
+    nodes.resources.release()
     run = bench.hold(lambda: bench.start_run(bench.experiment("ab"), "--address", nodes.address), "a", "b")
-    workers = [psutil.Process(entry["pid"]) for entry in bench.journal(epoch=2)]
-    run.process.send_signal(signal.SIGKILL)
-    wait_until(lambda: not any(map(alive, workers)), 30)
-
-
-@pytest.mark.parametrize("listens", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_an_address_without_a_cluster_is_an_error(listens, bench):
-    with socket.socket() as port:
-        port.bind(("127.0.0.1", 0))
-        if listens:
-            port.listen()
-        address = f"127.0.0.1:{port.getsockname()[1]}"
-        output = bench.start_run(bench.experiment("a"), "--address", address).finish(status=2)
-    assert f"could not join the Ray cluster at {address}" in output
-
-
-@pytest.mark.parametrize("address", ["", "local", "localhost", "ray://localhost:10001", "localhost:99999", ":6379"])
-def test_an_address_must_be_a_host_and_port(address):
-    with pytest.raises(InputError, match="host:port"), joined_ray(address):
-        pass
+    processes = [*run.look(), *(psutil.Process(entry["pid"]) for entry in bench.journal(epoch=2))]
+    os.killpg(run.process.pid, signal.SIGKILL)
+    wait_until(lambda: not any(alive(process) for process in processes), 30)

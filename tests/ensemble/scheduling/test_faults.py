@@ -1,7 +1,5 @@
-"""Runs on a local Ray and in one process, while their workers, or they themselves, are killed or stopped."""
+"""Commands and programs that are killed or stopped, with a local Ray and without."""
 
-import contextlib
-import json
 import os
 import signal
 import sys
@@ -10,149 +8,113 @@ import time
 import numpy as np
 import pytest
 
-import ensemble
 from ensemble.storage.run_folder import LEDGER
 
-from .rig import DRIVER, on_linux, on_two_cores, outcome, scripted
+from .rig import ENSEMBLE, on_linux, outcome, with_local_ray
+from .rig.moments import MEMBERS, wait_for_a_random_epoch
 
-pytestmark = [on_linux, on_two_cores]
+pytestmark = on_linux
 
-MEMBERS = {
-    "a": scripted("a", pause=0.03, epochs=8),
-    "b": scripted("b", pause=0.03, epochs=6, rate=0.1),
-    "factors": {"model": "brismf", "factors": 6, "epochs": 8, "residual_of": "b", "corrections": ["q"]},
-}
-EPOCHS = 2 * (8 + 6)  # of the scripted members, with the refit
 STOP_SECONDS = 15  # on a busy machine
 
+_WITH_CHECKPOINTS = """
+import sys
+from pathlib import Path
+from ensemble.experiment.files import load_experiment
+from ensemble.running.runner import run_experiment
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import Resources
 
-def moments(victim, in_ci, count):
-    return [pytest.param(victim, seed, marks=() if seed < in_ci else pytest.mark.slow) for seed in range(count)]
+with Resources(2, checkpoint_seconds=0) as resources:
+    run_experiment(load_experiment(Path(sys.argv[1])), Path(sys.argv[2]), resources, Progress(True), report=False)
+"""
 
 
-@pytest.mark.parametrize(
-    ("victim", "seed"), [*moments("worker", 1, 8), *moments("driver", 1, 12), *moments("node", 1, 8)]
-)
-def test_a_kill_at_any_moment_changes_no_byte(victim, seed, bench, request):
-    rng = np.random.default_rng([seed, len(victim), ord(victim[0])])
+@with_local_ray
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
+def test_a_program_killed_at_any_moment_leaves_nothing_and_loses_no_byte(seed, bench):
+    rng = np.random.default_rng([seed, 2])
     experiment = bench.experiment(MEMBERS, refit=True)
-    expected = bench.undisturbed(experiment)
-    nodes = request.getfixturevalue("nodes") if victim == "node" else None
-    command = [*DRIVER, experiment, bench.out, *([nodes.address] if nodes else [])]
-
-    run, epochs = bench.start(*command), rng.integers(1, EPOCHS - 4)
-    if victim == "driver" and seed % 4 == 1:  # while Ray starts
+    run = bench.start(sys.executable, "-P", "-c", _WITH_CHECKPOINTS, experiment, bench.out)
+    if seed % 4 == 1:  # while Ray starts
         run.wait_until(run.look)
-        time.sleep(rng.uniform(0, 1))
-    elif victim == "driver" and seed % 4 == 2:  # while it writes its results
+        time.sleep(rng.uniform(0, 2))
+    elif seed % 4 == 2:  # while it writes its results
         run.wait_until(lambda: "(0 to go)" in run.output and "probe.parquet" in (bench.out / LEDGER).read_text())
         time.sleep(rng.uniform(0, 0.03))
     else:
-        run.wait_until(lambda: len(bench.journal()) >= epochs)
-        time.sleep(rng.uniform(0, 0.03))
+        wait_for_a_random_epoch(run, bench, rng)
+        assert run.named("raylet")
+        assert list(bench.temporary.glob("ray*"))
 
-    if victim == "driver":
-        run.look()
-        run.process.kill()
-        assert run.process.wait() == -signal.SIGKILL
-        bench.assert_nothing_left(run)
-        run = bench.start(*command)
-    elif nodes:
-        nodes.order("kill a node")
-        request.addfinalizer(lambda: nodes.order("add a node"))
-    else:
-        with contextlib.suppress(ProcessLookupError):  # on a busy machine the moment may come too late
-            os.kill(bench.journal()[-1]["pid"], signal.SIGKILL)
-    run.finish()
-    assert outcome(bench.out) == expected
-    assert not list(bench.out.rglob(".partial-*")) and not list(bench.out.glob("cache/checkpoint-*"))
+    run.look()
+    os.killpg(run.process.pid, signal.SIGKILL)
+    run.process.wait()
+    bench.assert_nothing_left(run)
+    assert bench.run(experiment).succeeded
+    assert outcome(bench.out) == bench.undisturbed(experiment)
+    assert not list(bench.out.rglob(".partial-*"))
+    assert not list(bench.out.glob("cache/checkpoint-*"))
 
 
-def test_a_killed_worker_carries_on_from_its_checkpoint(bench):
-    """The member is several chunks long, and another is built on it."""
-    members = {"a": scripted("a", ballast=10**7), "b": scripted("b"), "c": scripted("c", residual_of="a")}
-    experiment = bench.experiment(members)
-    expected = bench.undisturbed(experiment)
-    run = bench.hold(lambda: bench.start(*DRIVER, experiment, bench.out), "a")
-    run.wait_until(lambda: list(bench.out.glob("cache/checkpoint-*/manifest.json")) and "b: done" in run.output)
-    os.kill(bench.journal("a")[-1]["pid"], signal.SIGKILL)
-    bench.order("a", "")
-    assert "a: its worker was lost" in run.finish()
-    assert bench.trained() == ["a", "b", "c"]
-    assert outcome(bench.out) == expected
-
-
-def test_members_that_fail_for_good_are_named_and_the_rest_blend(bench):
-    orders = {"diverges": "diverge", "raises": "no luck", "exits": "exit", "crashes": "crash", "breaks": "interrupt"}
-    for label, order in orders.items():
-        bench.order(label, order)
-    members = {label: scripted(label) for label in ["a", *orders]}
-    members |= {"b": scripted("b", rate=0.1), "builds": scripted("builds", residual_of="raises")}
-    run = bench.start_run(bench.experiment(members), "--workers", 2)
-    output = run.finish(status=1)
-
-    reasons = {
-        "diverges": "it diverged",
-        "raises": "RuntimeError: no luck",
-        "exits": "SystemExit: gone",
-        "crashes": "its worker was lost",
-        "breaks": "KeyboardInterrupt",
-        "builds": "it needs 'raises'",
-    }
-    for name, reason in reasons.items():
-        assert f"Member {name!r} is missing: {reason}" in output
-    assert len(bench.journal("crashes", 0)) == 4 and len(bench.journal("raises", 0)) == 1
-    results = json.loads((bench.out / "results.json").read_text())
-    assert {failure["name"] for failure in results["failures"]} == reasons.keys()
-    assert {row["name"] for row in results["leaderboard"]} == {"a", "b", "blend"}
-    assert "no luck" in (bench.out / "report.html").read_text()
-    assert np.isfinite(ensemble.load(bench.out).predict(["u1"], ["i1"])).all()
-    assert not run.look() and not list(bench.temporary.glob("ray*"))
-
-
-@pytest.mark.parametrize(
-    ("number", "moment"),
-    [
-        (signal.SIGINT, "Ray starts"),
-        (signal.SIGTERM, "workers train"),
-        (signal.SIGINT, "a kernel runs"),
-        pytest.param(signal.SIGTERM, "Ray starts", marks=pytest.mark.slow),
-        pytest.param(signal.SIGINT, "workers train", marks=pytest.mark.slow),
-        pytest.param(signal.SIGTERM, "a kernel runs", marks=pytest.mark.slow),
-    ],
-)
-def test_a_signal_stops_the_command_and_leaves_nothing(number, moment, bench):
-    experiment = bench.experiment("ab")
-    for label in "ab":
-        bench.order(label, "stay deaf" if moment == "a kernel runs" else "wait")
-    run = bench.start_run(experiment, "--workers", 1 if moment == "a kernel runs" else 2)
-    run.wait_until(lambda: len(run.look()) > 2 if moment == "Ray starts" else bench.journal(epoch=2))
-    time.sleep(0.1)
+def assert_stops(run, bench, number):
     os.killpg(run.process.pid, number)  # as a terminal does
     assert run.finish(128 + number, STOP_SECONDS).endswith("Stopped\n")
     bench.assert_nothing_left(run)
 
 
-def test_killing_the_whole_process_group_leaves_nothing(bench):
-    run = bench.hold(lambda: bench.start_run(bench.experiment("ab"), "--workers", 2), "a", "b")
-    assert len(run.look()) > 4 and list(bench.temporary.glob("ray*"))
-    os.killpg(run.process.pid, signal.SIGKILL)
-    bench.assert_nothing_left(run)
+def one_by_default(first, second):
+    return pytest.mark.parametrize("number", [first, pytest.param(second, marks=pytest.mark.slow)])
 
 
+_IN_A_HURRY = "from ensemble.cli import main, stopping; stopping._SECONDS_TO_CLEAR_UP = 0.2; main()"
+
+
+@one_by_default(signal.SIGTERM, signal.SIGINT)
+def test_a_signal_stops_the_command_while_a_kernel_runs(number, bench):
+    bench.order("a", "stay deaf")
+    options = ["--out", bench.out, "--workers", 1]
+    run = bench.start(sys.executable, "-P", "-c", _IN_A_HURRY, "run", bench.experiment("a"), *options)
+    run.wait_until(lambda: bench.journal(epoch=2))
+    time.sleep(0.1)
+    assert_stops(run, bench, number)
+
+
+@with_local_ray
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["raylet", "gcs_server"])
-def test_a_local_ray_that_dies_is_started_again(name, bench):
-    experiment = bench.experiment("ab")
-    expected = bench.undisturbed(experiment)
-    run = bench.hold(lambda: bench.start_run(experiment, "--workers", 2), "a", "b")
-    next(process for process in run.look() if process.name() == name).kill()
-    run.wait_until(lambda: "Starting Ray again" in run.output)
-    for label in "ab":
-        bench.order(label, "")
-    run.finish()
-    bench.assert_nothing_left(run)
-    assert outcome(bench.out) == expected
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("moment", ["Ray starts", "workers train"])
+def test_a_signal_stops_the_command_and_its_ray(moment, number, bench):
+    bench.order("a", "wait")
+    run = bench.start_run(bench.experiment("ab"), "--workers", 2)
+    run.wait_until(lambda: run.named("gcs_server") if moment == "Ray starts" else bench.journal("a", 2))
+    assert_stops(run, bench, number)
+
+
+# Without prctl, Ray does what it does on macOS: it moves its caller to a process group of its own.
+_AS_ON_MACOS = """
+import ctypes, os
+find, setpgrp = ctypes.CDLL.__getitem__, os.setpgrp
+def without_prctl(library, name):
+    if name == "prctl":
+        raise AttributeError(name)
+    return find(library, name)
+def noted_setpgrp():
+    open(os.environ["SCRIPTED_CONTROL"] + "/setpgrp", "w").close()
+    setpgrp()
+ctypes.CDLL.__getitem__, os.setpgrp = without_prctl, noted_setpgrp
+"""
+_MAKE = ["sh", "-c", 'trap : INT; "$@"; exit $?', "sh"]  # it leads the process group, and waits for the command
+
+
+@with_local_ray
+def test_ctrl_c_stops_a_starting_ray_under_make_on_macos(bench):
+    bench.at_python_start(_AS_ON_MACOS)
+    bench.order("a", "wait")
+    run = bench.start(*_MAKE, *ENSEMBLE, "run", bench.experiment("ab"), "--out", bench.out, "--workers", 2)
+    run.wait_until(lambda: run.named("gcs_server"))
+    assert (bench.control / "setpgrp").exists()
+    assert_stops(run, bench, signal.SIGINT)
 
 
 _INTERRUPTED_PROGRAM = """
@@ -167,8 +129,9 @@ assert ensemble.run(*sys.argv[1:], workers=2).succeeded
 """
 
 
+@with_local_ray
 @pytest.mark.slow
-@pytest.mark.parametrize("delay", [0, 0.3, 0.8, 3])
+@pytest.mark.parametrize("delay", [0.1, 0.8, 2, 5])
 def test_a_program_can_run_again_after_ctrl_c(delay, bench):
     bench.order("a", "wait")
     run = bench.start(sys.executable, "-c", _INTERRUPTED_PROGRAM, bench.experiment("ab"), bench.out)

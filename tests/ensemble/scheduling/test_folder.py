@@ -113,6 +113,7 @@ def no_locks(request, monkeypatch):
     monkeypatch.setattr("fcntl.flock", refuse)
 
 
+@pytest.mark.filterwarnings("ignore:flock not supported")
 def test_a_file_system_without_locks_still_takes_one_writer_at_a_time(no_locks, bench):
     experiment = bench.experiment("a")
     with locked(bench.out), pytest.raises(InputError, match="another run is writing to"):

@@ -21,7 +21,7 @@ from ensemble.experiment.files import load_experiment
 from ensemble.storage.bundles import digest
 from support import ROOT
 
-from .rig import files_in, on_linux, on_two_cores, scripted
+from .rig import files_in, on_linux, scripted, with_local_ray
 
 pytestmark = on_linux
 
@@ -31,67 +31,79 @@ def is_loopback(address):
     return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback
 
 
-@on_two_cores
-def test_a_local_run_keeps_to_itself(bench, tmp_path):
+# Every Python process of the run notes the hosts that it looks up, connects to or sends to.
+_NOTES_CONTACTS = """
+import os, sys
+def note(event, arguments):
+    if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = arguments[0]
+    else:
+        return
+    with open(os.environ["SCRIPTED_CONTROL"] + "/contacts", "a") as contacts:
+        print(host, file=contacts)
+sys.addaudithook(note)
+"""
+
+
+def assert_on_loopback(processes):
+    sockets = [connection for process in processes for connection in process.net_connections("inet")]
+    listening = [connection for connection in sockets if connection.status == psutil.CONN_LISTEN]
+    assert len(listening) >= 6  # the control store, the node, its agent, two workers and the driver
+    addresses = [address for connection in sockets for address in (connection.laddr, connection.raddr) if address]
+    assert all(is_loopback(address) for address in addresses)
+    assert not any(word.endswith("dashboard.py") for process in processes for word in process.cmdline())
+
+
+def token_of(run):
+    environments = [server.environ() for server in [*run.named("raylet"), *run.named("gcs_server")]]
+    assert [environment["RAY_AUTH_MODE"] for environment in environments] == ["token", "token"]
+    (token,) = {environment["RAY_AUTH_TOKEN"] for environment in environments}
+    return token
+
+
+@with_local_ray
+def test_a_local_run_keeps_to_itself(bench, tmp_path, monkeypatch):
     """One run, since each costs a start of Ray: its sockets, token, processes, imports and records."""
     for name in ("blend", "members", "ensemble", "scripted", "numpy", "ray", "psutil", "random", "sitecustomize"):
         (bench.folder / f"{name}.py").write_text(f"open({str(tmp_path / 'imported')!r}, 'a').write(__name__)")
     secret = secrets.token_hex(8)
     (tmp_path / "home").mkdir()
+    bench.at_python_start(_NOTES_CONTACTS)
     bench.environment |= {"MY_PASSWORD": secret, "HOME": str(tmp_path / "home"), "RAY_AUTH_MODE": "disabled"}
-    bench.environment |= {"RAY_ADDRESS": "127.0.0.1:1", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
-    run = bench.hold(lambda: bench.start_run(bench.experiment("ab"), "--workers", 2), "a", "b")
+    bench.environment |= {"RAY_ADDRESS": "local", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
+    experiment = bench.experiment("ab")
+    run = bench.hold(lambda: bench.start_run(experiment, "--workers", 2), "a", "b")
 
     processes = [run.process, *run.look()]
-    sockets = [connection for process in processes for connection in process.net_connections("inet")]
-    listening = [connection for connection in sockets if connection.status == psutil.CONN_LISTEN]
-    assert len(listening) >= 5  # the store, the node, two workers and the driver
-    assert all(is_loopback(address) for one in sockets for address in (one.laddr, one.raddr) if address)
-    commands = [" ".join(process.cmdline()[:4]) for process in processes]
-    assert not any("dashboard" in command.lower().partition(" --")[0] for command in commands)
-    servers = [process.environ() for process in processes if process.name() in ("raylet", "gcs_server")]
-    (token,) = {environment["RAY_AUTH_TOKEN"] for environment in servers}
-    assert [environment["RAY_AUTH_MODE"] for environment in servers] == ["token"] * 2 and len(token) == 64
+    assert_on_loopback(processes)
+    token = token_of(run)
+    assert len(token) == 64
     assert not any(token in word for process in processes for word in process.cmdline())
     assert next(bench.temporary.glob("ray*")).stat().st_mode & 0o077 == 0
 
-    gcs = next(process for process in processes if process.name() == "gcs_server")
+    (gcs,) = run.named("gcs_server")
     port = next(one.laddr.port for one in gcs.net_connections() if one.status == psutil.CONN_LISTEN)
-    bench.environment |= {
-        "RAY_AUTH_TOKEN": "0" * 64,
-        "RAY_AUTH_MODE": "token",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    }
-    stranger = bench.start_run(bench.experiment("ab"), "--address", f"127.0.0.1:{port}", "--out", tmp_path / "other")
-    assert "authentication" in stranger.finish(status=2).lower()
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "0" * 64)
+    with pytest.raises(InputError, match=r"(?i)authentication") as refusal:
+        bench.run(experiment, tmp_path / "other", address=f"127.0.0.1:{port}")
+    assert "0" * 64 not in str(refusal.value)
 
-    for label in "ab":
-        bench.order(label, "")
+    bench.let_go("a", "b")
     written = run.finish().encode() + b"".join(files_in(bench.out).values())
-    assert not (tmp_path / "imported").exists() and not (tmp_path / "home" / ".ray").exists()
-    assert {path for entry in bench.journal() for path in entry["packages"]} == {
-        str(ROOT / name / "__init__.py") for name in ("blend", "members")
-    }
-    assert token.encode() not in written and secret.encode() not in written
+    assert not run.look()
+    assert not list(bench.temporary.glob("ray*"))
+    assert set((bench.control / "contacts").read_text().split()) <= {"127.0.0.1", "::1", "localhost"}
+    assert not (tmp_path / "imported").exists()
+    assert not (tmp_path / "home" / ".ray").exists()
+    packages = {path for entry in bench.journal() for path in entry["packages"]}
+    assert packages == {str(ROOT / name / "__init__.py") for name in ("blend", "members")}
+    assert token.encode() not in written
+    assert secret.encode() not in written
     record = (bench.out / "record.json").read_text()
-    assert not any(f'"{text}"' in record for text in (getpass.getuser(), socket.gethostname())) and "/" not in record
-
-
-_IMPORTS_RAY_FIRST = """
-import os, sys
-from ensemble.scheduling import cluster
-os.environ.pop("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", None)
-ray = cluster._import_ray(local=False)
-cluster.LocalRay = None  # so that a fault in the guard starts nothing
-import ensemble
-assert ensemble.run(*sys.argv[1:], workers=2).succeeded and not ray.is_initialized()
-"""
-
-
-@on_two_cores
-def test_a_ray_imported_with_outward_settings_is_not_started(bench):
-    run = bench.start(sys.executable, "-c", _IMPORTS_RAY_FIRST, bench.experiment("ab"), bench.out)
-    assert "members train one at a time" in run.finish()
+    assert not any(f'"{text}"' in record for text in (getpass.getuser(), socket.gethostname()))
+    assert "/" not in record
 
 
 def laughs(nest):

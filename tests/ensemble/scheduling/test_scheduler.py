@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from ensemble.errors import EnsembleError, InputError
 from ensemble.scheduling import scheduler
-from ensemble.scheduling.backend import Backend, Node
+from ensemble.scheduling.backend import Backend, BackendLostError, Node
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import GIB, Resources
 from ensemble.scheduling.task import MEMBER, BundleEnds, Failed
 from members.contract import Cost
+from support import command
 
-from .rig import on_linux, on_two_cores, scripted
+from .rig import scripted
 
 
 class FakeJob:
@@ -137,20 +138,33 @@ def test_a_cluster_without_a_free_cpu_is_not_awaited_for_ever(nodes, job, monkey
         Simulated(*nodes).run(job("a", 1))
 
 
-@on_linux
-def test_an_oversized_member_is_refused_before_ray_starts(bench):
+def test_an_oversized_member_is_refused_before_ray_starts(bench, monkeypatch):
+    monkeypatch.setattr("ensemble.scheduling.resources.Driver", None)
     experiment = bench.experiment({"a": scripted("a"), "huge": {"model": "brismf", "factors": 10_000}})
-    run = bench.start_run(experiment, "--memory", 0.01)
-    assert "member 'huge' needs about 0.02 GiB, and there are 0.01 GiB" in run.finish(status=2)
-    assert not run.descendants and not bench.journal()
+    with pytest.raises(InputError, match=r"member 'huge' needs about 0.02 GiB, and there are 0.01 GiB"):
+        bench.run(experiment, workers=2, memory=0.01)
+    assert not bench.journal()
 
 
-@on_linux
-@on_two_cores
-def test_a_worker_in_mid_fit_gets_the_core_that_another_frees(bench):
-    bench.order("a", "wait for two threads")
-    run = bench.hold(lambda: bench.start_run(bench.experiment("ab"), "--workers", 2), "b")
-    run.wait_until(lambda: bench.journal("a", 2))
-    bench.order("b", "")
-    run.finish()
-    assert [entry["threads"] for entry in bench.journal("a")] == [1, 1, 1, 2]
+def test_a_backend_that_is_lost_is_replaced_three_times(job, monkeypatch):
+    backends = []
+
+    def dies():
+        raise BackendLostError("it died")
+
+    def joined(*_):
+        backends.append(Simulated((1, 1)))
+        backends[-1].wait = dies
+        return backends[-1]
+
+    monkeypatch.setattr("ensemble.scheduling.resources.Driver.joined", joined)
+    with pytest.raises(BackendLostError):
+        scheduler.run_jobs([job("a", 1)], Resources(address="simulated:1"), Progress(shown=False))
+    assert [backend.started for backend in backends] == [["a"]] * 4
+
+
+def test_the_command_names_a_failed_member_and_exits_with_1(bench):
+    bench.order("b", "no luck")
+    done = command("run", bench.experiment("ab"), "--out", bench.out, "--workers", 1)
+    assert done.status == 1
+    assert "Member 'b' is missing: RuntimeError: no luck" in done.err

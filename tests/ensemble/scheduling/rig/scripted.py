@@ -31,6 +31,8 @@ class ScriptedSettings(EpochSettings):
 
 def _backing_of(array):
     """The file that an array is mapped from, with its inode and the array's place in it."""
+    if sys.platform != "linux":
+        return None
     for line in Path("/proc/self/maps").read_text().splitlines():
         span, _, offset, _, inode, *name = line.split()
         low, high = (int(end, 16) for end in span.split("-"))
@@ -52,6 +54,7 @@ class ScriptedTrainer(Trainer):
             "epoch": epoch,
             "pid": os.getpid(),
             "parent": os.getppid(),
+            "folder": str(Path.cwd()),
             "threads": thread_budget(),
             "ratings": _backing_of(self.training.ratings.values),
             "packages": [blend.__file__, members.__file__],
