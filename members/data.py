@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -130,6 +130,14 @@ class Pairs:
         return Pairs(self.users, self.items)
 
 
+class ByItem(NamedTuple):
+    """Interactions grouped by item: item i's entries are those from `start[i]` to `start[i + 1]`."""
+
+    start: Longs
+    users: Ints  # each entry's user
+    rows: Ints  # and its row in the `Interactions`
+
+
 @dataclass(frozen=True)
 class Interactions:
     """Who met what, and when. User u's are rows `start[u]` to `start[u + 1]`, oldest first; no pair comes twice."""
@@ -210,10 +218,10 @@ class Interactions:
             columns[name] = out[:-1]
         return replace(self, start=start, **columns)
 
-    def by_item(self) -> tuple[Longs, Ints, Ints]:
-        """The mirror view: each item's offsets, and for each of its entries the user and the row here."""
+    def by_item(self) -> "ByItem":
+        """The same interactions, grouped by item."""
         start, rows = group_rows(self.items, self.n_items)
-        return start, self.users()[rows], rows
+        return ByItem(start, self.users()[rows], rows)
 
     def joined(self, other: "Interactions") -> "Interactions":
         """The pairs of both, which must not overlap. Dated only if both are."""

@@ -15,6 +15,16 @@ from members.layout import Array, Layout
 ITEM_BIAS, USER_BIAS = 0, 1
 BIASES = 2  # the latent factors follow
 
+FACTORS = (  # describes the setting of that name
+    "How many numbers describe each user and each item. Rows are stored in blocks of 16 numbers, two of which are "
+    "biases, so 14, 30, 46 or 62 factors cost no padding."
+)
+
+
+def constant_beside(bias_at: int) -> int:
+    """Where a row with its bias at this coordinate holds its constant 1."""
+    return ITEM_BIAS if bias_at == USER_BIAS else USER_BIAS
+
 
 @lean_kernel
 def _dot_pairs(first: int, last: int, users: Ints, items: Ints, left: Matrix, right: Matrix, out: FloatsOut) -> None:

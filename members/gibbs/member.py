@@ -1,42 +1,32 @@
 """The sampler's posterior mean, as a compact model."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
 from members.contract import Cost, Shape
-from members.data import NO_TIME, Interactions, Pairs, RatingMatrix
+from members.data import NO_TIME, Interactions, Pairs, RatingMatrix, Side
 from members.epochs import IterativeMember
 from members.factors import BIASES, dot_pairs
 from members.gibbs import fold_in
-from members.gibbs.contexts import add_effects, item_buckets
+from members.gibbs.contexts import FittedContext, TimeEffects, add_effects, item_buckets
 from members.gibbs.probit import expected_ratings
 from members.gibbs.sampler import Sampler
 from members.gibbs.settings import GibbsSettings
+from members.gibbs.stored import LAYOUT
 from members.kernels.jit import Floats, Ints, Matrix, MatrixOut
 from members.kernels.threads import for_rows
 from members.kernels.vectors import aligned_copy, padded
-from members.layout import Array, Layout
 
-
-def _side_layout(side: str) -> Layout:
-    return {
-        f"{side}_rows": Array(f"{side}s+1 width"),
-        f"{side}_noise": Array(f"{side}s+1"),  # a rating's noise variance is the product of its two sides'
-        f"{side}_spread": Array(f"{side}s+1"),
-        f"{side}_usual": Array(f"{side}s+1"),
-        f"{side}_buckets": Array(f"{side}_effects", np.uint32),
-        f"{side}_effects": Array(f"{side}_effects"),
-        f"{side}_effect_start": Array(f"{side}_contexts {side}s+2", np.int32, below=f"{side}_effects+1"),
-        f"{side}_effect_precision": Array(f"{side}_contexts"),
-    }
+_EXPLAINED_SHARE = 0.5  # of an effect's prior variance, once its bucket holds a rating
 
 
 class GibbsFactorization(IterativeMember[GibbsSettings]):
     """Bayesian factorization by Gibbs sampling, with implicit feedback on both sides and time effects.
 
-        score = p_u . q_i + b_u + b_i + the effects of the rating's contexts (see `contexts`)
+        score = p_u . q_i + b_u + b_i + the effects of the rating's time
         target ~ Normal(score, 1 / (a * w_u * w_i))
         (p_u, b_u) ~ Normal(m + m' * log(1 + n_u) + sum of y_j over N(u) / sqrt|N(u)|, diagonal / s_u);  items mirrored
 
@@ -52,41 +42,29 @@ class GibbsFactorization(IterativeMember[GibbsSettings]):
     trainer_class = Sampler
     uses_unrated = True
     has_item_factors = True
-    layout: ClassVar[Layout] = {
-        **_side_layout("user"),
-        **_side_layout("item"),
-        "user_trend": Array("2 width"),
-        "user_pulls": Array("pulled width"),
-        "user_prior_variance": Array("width"),
-        "cuts": Array("users+1 cuts"),
-        "cut_precision": Array("cuts"),
-        "edges": Array("cuts"),
-        "level_values": Array("cuts+1"),
-        "scale": Array("2"),
-        "bursts": Array("user_contexts", np.int64),
-        "span": Array("2", np.int64),
-    }
+    layout = LAYOUT
 
     @classmethod
     def cost(cls, settings: GibbsSettings, shape: Shape) -> Cost:
         width = padded(BIASES + settings.factors)
+        rows = shape.users + shape.items
         memory = (52 if settings.time_effects else 24) * shape.ratings
-        memory += 4 * width * (5 + 5 * settings.averages) * (shape.users + shape.items)
-        return Cost(
-            memory, settings.epochs * (15 + 0.4 * width) * 1e-9 * (shape.ratings + 30 * (shape.users + shape.items))
-        )
+        memory += 4 * width * (5 + 5 * settings.averages) * rows
+        sweep = (15 + 0.4 * width) * 1e-9 * (shape.ratings + 30 * rows)
+        return Cost(memory, settings.epochs * sweep)
 
     @property
     def uses_times(self) -> bool:
         return len(self.state["bursts"]) > 0
 
     def predict(self, pairs: Pairs) -> Floats:
-        state, users, items = self.state, pairs.users, pairs.items
-        scores = dot_pairs(pairs, state["user_rows"], state["item_rows"])
-        effects, unexplained = self._time_effects(pairs)
-        variances = state["user_noise"][users] * state["item_noise"][items] + unexplained
+        state = self.state
+        users, items = pairs.users, pairs.items
+        effects = self._time_effects(pairs)
+        scores = dot_pairs(pairs, state["user_rows"], state["item_rows"]) + effects.sums
+        variances = state["user_noise"][users] * state["item_noise"][items] + effects.variances
         variances += state["user_spread"][users] + state["item_spread"][items]
-        return self._ratings(users, (scores + effects)[:, None], variances[:, None])[:, 0]
+        return self._to_ratings(users, scores[:, None], variances[:, None])[:, 0]
 
     def score_all_items(self, users: Ints) -> Matrix:
         state = self.state
@@ -96,39 +74,45 @@ class GibbsFactorization(IterativeMember[GibbsSettings]):
         variances = state["user_noise"][users, None] * state["item_noise"][:-1]
         variances += state["item_spread"][:-1]
         variances += state["user_spread"][users, None] + self._effect_variance()
-        return self._ratings(users, scores, variances)
+        return self._to_ratings(users, scores, variances)
 
     def _effect_variance(self) -> np.float32:
+        """That of a score's time effects, when nothing is known of them."""
         return (1 / self.state["user_effect_precision"]).sum() + (1 / self.state["item_effect_precision"]).sum()
 
-    def _time_effects(self, pairs: Pairs) -> tuple[Floats, Floats]:
-        """Their sum, and the variance of those about which nothing is known."""
+    def _time_effects(self, pairs: Pairs) -> TimeEffects:
         state = self.state
-        usual = state["user_usual"][pairs.users] + state["item_usual"][pairs.items]
-        unexplained = np.full(len(pairs), self._effect_variance(), np.float32)
+        usual = TimeEffects(
+            sums=state["user_usual"][pairs.users] + state["item_usual"][pairs.items],
+            variances=np.full(len(pairs), self._effect_variance(), np.float32),
+        )
         if not (pairs.dated and self.uses_times):
-            return usual, unexplained
-        effects, variances = np.zeros(len(pairs), np.float32), unexplained.copy()
-        contexts = {
-            "user": (pairs.users, [pairs.times // seconds for seconds in state["bursts"].tolist()]),
-            "item": (pairs.items, list(item_buckets(pairs, self.rated, state["span"], queries=True))),
-        }
-        for side, (owners, by_context) in contexts.items():
-            stored = state[f"{side}_buckets"], state[f"{side}_effects"]
-            for wanted, start, precision in zip(
-                by_context, state[f"{side}_effect_start"], state[f"{side}_effect_precision"], strict=False
-            ):
-                queries = owners, wanted.astype(np.uint32, copy=False)
-                for_rows(add_effects, len(pairs), *queries, start, *stored, 0.5 / precision, effects, variances)
+            return usual
+        found = TimeEffects(np.zeros(len(pairs), np.float32), usual.variances.copy())
+        self._add_effects("user", pairs.users, [pairs.times // seconds for seconds in state["bursts"].tolist()], found)
+        self._add_effects("item", pairs.items, item_buckets(pairs, self.rated, state["span"], queries=True), found)
         dated = pairs.times != NO_TIME
-        return np.where(dated, effects, usual), np.where(dated, variances, unexplained)
+        return TimeEffects(np.where(dated, found.sums, usual.sums), np.where(dated, found.variances, usual.variances))
 
-    def _ratings(self, users: Ints, scores: MatrixOut, variances: Matrix) -> Matrix:
+    def _add_effects(self, side: Side, rows: Ints, buckets_by_context: Iterable[np.ndarray], out: TimeEffects) -> None:
+        state = self.state
+        starts = state[f"{side}_effect_start"]  # none for users who were folded in without times
+        for buckets, start, precision in zip(
+            buckets_by_context, starts, state[f"{side}_effect_precision"], strict=False
+        ):
+            context = FittedContext(
+                start, state[f"{side}_buckets"], state[f"{side}_effects"], _EXPLAINED_SHARE / precision
+            )
+            for_rows(add_effects, len(rows), rows, buckets.astype(np.uint32, copy=False), context, out)
+
+    def _to_ratings(self, users: Ints, scores: MatrixOut, variances: Matrix) -> Matrix:
+        """The expected ratings, given a row of scores and their variances for each user. It uses up `scores`."""
         state = self.state
         if not len(state["edges"]):
-            return scores * state["scale"][1] + state["scale"][0]
-        link = state["cuts"], state["level_values"]
-        for_rows(expected_ratings, len(users), users, scores, variances, *link, weight=scores.shape[1])
+            offset, scale = state["scale"]
+            return scores * scale + offset
+        cuts, level_values = state["cuts"], state["level_values"]
+        for_rows(expected_ratings, len(users), users, scores, variances, cuts, level_values, weight=scores.shape[1])
         return scores
 
     def item_factors(self) -> Matrix:
@@ -139,13 +123,15 @@ class GibbsFactorization(IterativeMember[GibbsSettings]):
         """How a factor's scale is split between the sides is arbitrary, so split it evenly."""
         rows = self.state["item_rows"][:-1]
         variance = rows.var(axis=0)
-        return aligned_copy(rows * (self.state["user_prior_variance"] / (variance + 1e-12)) ** 0.25 * (variance > 1e-9))
+        balance = (self.state["user_prior_variance"] / (variance + 1e-12)) ** 0.25
+        is_constant = variance <= 1e-9
+        return aligned_copy(rows * balance * ~is_constant)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        view, pairs = fold_in.user_view(self.state, ratings), ratings.pairs()
-        means = fold_in.prior_means(self.state, ratings, unrated)
-        folded = self.with_users(ratings, **fold_in.users_at_their_priors(self.state, view, means))
-        state = folded.state
-        scores = dot_pairs(pairs, state["user_rows"], state["item_rows"]) + folded._time_effects(pairs)[0]
-        fold_in.move_to_mode(state, view, ratings, scores)
+        contexts = fold_in.contexts_of(self.state, ratings)
+        folded = self.with_users(ratings, **fold_in.users_at_their_priors(self.state, ratings, unrated, contexts))
+        pairs = ratings.pairs()
+        scores = dot_pairs(pairs, folded.state["user_rows"], folded.state["item_rows"])
+        scores += folded._time_effects(pairs).sums
+        fold_in.move_to_mode(folded.state, ratings, contexts, scores)
         return folded

@@ -1,196 +1,253 @@
-"""The sweeps, and their running averages."""
+"""One sweep of the sampler, and the model that the sweeps add up to."""
 
 import math
-from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from members.contract import Training
-from members.data import NO_TIME, Interactions
+from members.data import NO_TIME, RatingMatrix
 from members.epochs import FixedTrainer
-from members.factors import ITEM_BIAS, USER_BIAS
-from members.gibbs.contexts import Contexts, item_contexts, useful_bursts, user_contexts
-from members.gibbs.kernels import PLAIN, SPREAD, Move
-from members.gibbs.probit import draw_latents
+from members.factors import BIASES, ITEM_BIAS, USER_BIAS
+from members.gibbs.averages import Averages
+from members.gibbs.contexts import Contexts, item_contexts, time_span, useful_bursts, user_contexts
+from members.gibbs.draws import OVER_RELAXED, PLAIN, Move, draw_precision, draw_stream
+from members.gibbs.priors import Feedback, SampledPrior
+from members.gibbs.probit import LatentScratch, LatentStep, draw_cut_prior, draw_latents, first_cuts
+from members.gibbs.rows import NoiseWeights, SideRatings
 from members.gibbs.settings import GibbsSettings
-from members.gibbs.side import SampledSide, View, draw_precision
+from members.gibbs.side import SampledSide
+from members.gibbs.stored import IMPLICIT_FACTORS
+from members.kernels.jit import Floats
 from members.kernels.scalars import random_stream
 from members.kernels.threads import for_rows, parallel_map
-from members.kernels.vectors import LANES, aligned_copy
+from members.kernels.vectors import aligned_copy
 from members.layout import State
 from members.levels import find_levels, levels_of
 
 _SETTLING_SWEEPS = 5  # before them, weights and cut points would adapt to errors that are about to vanish
 _FIRST_NOISE_PRECISION = 1.5
-_OVER_RELAXED = Move(reach=1.8, heat=0.6)
+_FIRST_FACTOR_DEVIATION = 0.1
+_KEPT_BY_RUN = ("user_rows", "item_rows", "user_trend", "user_implicit_factors", "user_prior_precision")
+
+
+class _Link(NamedTuple):
+    """How the ratings become the targets that the scores are fitted to. The priors suit targets of variance 1."""
+
+    edges: Floats  # between the levels under ordered probit; otherwise empty
+    level_values: Floats
+    offset: float  # otherwise the target is (rating - offset) / scale
+    scale: float
+
+    @property
+    def probit(self) -> bool:
+        return len(self.edges) > 0
+
+
+def _choose_link(settings: GibbsSettings, ratings: RatingMatrix) -> _Link:
+    levels = find_levels(ratings.values, settings.levels)
+    wants_probit = settings.likelihood == "probit" or (settings.likelihood == "auto" and levels.exact)
+    if wants_probit and len(levels.edges):
+        return _Link(levels.edges, levels.values, offset=0.0, scale=1.0)
+    sample = ratings.values[:: max(1, len(ratings) // 10**6)]
+    return _Link(levels.edges[:0], levels.values[:1], offset=ratings.mean, scale=float(sample.std()) or 1.0)
 
 
 class Sampler(FixedTrainer[GibbsSettings]):
+    """An epoch is one sweep. `GibbsFactorization` has the model's equations."""
+
     remedy = "check the ratings for extreme values"
 
     def __init__(self, settings: GibbsSettings, training: Training) -> None:
         super().__init__(settings, training)
         ratings = training.ratings
-        self._make_sides(ratings, training.unrated)
-        self.edges, self.level_values, exact = find_levels(ratings.values, settings.levels)
-        self.probit = len(self.edges) > 0 and {"probit": True, "auto": exact, "gaussian": False}[settings.likelihood]
-        # The priors' constants suit targets of variance 1.
-        self.scale = 1.0 if self.probit else float(ratings.values[:: max(1, len(ratings) // 10**6)].std()) or 1.0
-        self.offset = 0.0 if self.probit else ratings.mean
-        if not self.probit:
-            self.edges, self.level_values = self.edges[:0], self.level_values[:1]
-        self.arrays = self._first_state()
-        self.averaged = [
-            name for name in self._sample() if not name.endswith(("rows", "trend", "pulls", "prior_precision"))
-        ]
-        self.arrays |= {
-            f"sum.{name}": np.zeros((1 if name in self.averaged else settings.averages, *array.shape), np.float32)
-            for name, array in self._sample().items()
-        }
-        self.arrays["samples"] = np.zeros(settings.averages, np.int64)
+        self._make_sides()
+        self._break_symmetry()
+        self.link = _choose_link(settings, ratings)
+        self.noise_precision = np.array([_FIRST_NOISE_PRECISION], np.float32)
 
-    def _make_sides(self, rated: Interactions, unrated: Interactions) -> None:
-        settings = self.settings
-        item_start, users_by_item, rows_by_item = rated.by_item()
-        self.bursts, self.span = np.zeros(0, np.int64), np.zeros(2, np.int64)
-        contexts = Contexts.none(rated.n_users), Contexts.none(rated.n_items)
-        if settings.time_effects and rated.dated and rated.times.max() > NO_TIME:
-            self.bursts = useful_bursts(rated)
-            self.span = np.array(
-                [rated.times.min(where=rated.times > NO_TIME, initial=2**32 - 1), rated.times.max()], np.int64
-            )
-            contexts = user_contexts(rated, self.bursts), item_contexts(rated, self.span, rows_by_item)
-        held_by_item = held_by_user = None
-        if settings.implicit:
-            met = rated.joined(unrated)
-            held_by_item = met.by_item()[:2] if len(unrated) else (item_start, users_by_item)
-            held_by_user = met.start, met.items
-        user_view = View.of(rated.start, rated.items, None, contexts[0])
-        item_view = View.of(item_start, users_by_item, rows_by_item, contexts[1])
-        user_shapes = settings.user_noise_shape, settings.user_prior_shape
-        item_shapes = settings.item_noise_shape, settings.item_prior_shape
-        self.users = SampledSide(user_view, held_by_item, settings.factors, USER_BIAS, user_shapes)
-        self.items = SampledSide(item_view, held_by_user, settings.factors, ITEM_BIAS, item_shapes)
-        self.sides = {"user": self.users, "item": self.items}
+        # Every score starts at 0, so an error starts as its target. A latent score is a target that is itself drawn.
+        if self.link.probit:
+            self.levels = levels_of(ratings.values, self.link.edges)
+            self.errors = np.zeros(len(ratings), np.float32)
+        else:
+            self.levels = np.zeros(0, np.uint8)
+            self.errors = (ratings.values - self.link.offset) / self.link.scale
+        self.latents = np.zeros(len(self.levels), np.float32)
+        self.cuts = first_cuts(self.levels, len(self.link.edges), ratings.n_users + 1)
 
-    def _first_state(self) -> State:
-        """The users start at 0, so every score does. The items' random factors break the symmetry."""
-        ratings, item_rows = self.training.ratings, self.items.now["rows"]
-        noise = np.random.default_rng([self.training.seed]).standard_normal(item_rows.shape, np.float32)
-        item_rows[:, 2:] = 0.1 * (noise * self.items.free)[:, 2:]
-        self.levels = levels_of(ratings.values if self.probit else ratings.values[:0], self.edges)
-        below = [
-            (np.count_nonzero(self.levels <= level) + 0.5) / (len(ratings) + 1) for level in range(len(self.edges))
-        ]
-        cut_mean = np.array([NormalDist().inv_cdf(share) for share in below], np.float32)
-        errors = np.zeros(len(ratings), np.float32) if self.probit else (ratings.values - self.offset) / self.scale
-        return {
-            **{f"{name}_{key}": array for name, side in self.sides.items() for key, array in side.now.items()},
-            "errors": errors,
-            "latents": np.zeros(len(self.levels), np.float32),
-            "noise_precision": np.array([_FIRST_NOISE_PRECISION], np.float32),
-            "cuts": np.tile(cut_mean, (ratings.n_users + 1, 1)),
-            "cut_mean": cut_mean,
-            "cut_precision": np.full(len(cut_mean), 30, np.float32),
+        self.averages = Averages(self._sample(), settings.averages, _KEPT_BY_RUN)
+        self.arrays = {
+            "errors": self.errors,
+            "latents": self.latents,
+            "noise_precision": self.noise_precision,
+            **{f"cut_{name}": array for name, array in self.cuts._asdict().items()},
+            **{f"user_{name}": array for name, array in self.users.arrays().items()},
+            **{f"item_{name}": array for name, array in self.items.arrays().items()},
+            **self.averages.arrays(),
         }
 
     def run_epoch(self, phase: str, epoch: int) -> float:
-        arrays, seed, settled = self.arrays, self.training.seed, epoch >= _SETTLING_SWEEPS
-        rng, move = np.random.default_rng([seed, epoch, 0]), _OVER_RELAXED if settled else PLAIN
-        if self.probit:
-            self._draw_latents(settled and epoch % 2 == 1, rng)
-        noise_precision = float(arrays["noise_precision"][0])
+        seed = self.training.seed
+        rng = np.random.default_rng([seed, epoch, 0])
+        settled = epoch >= _SETTLING_SWEEPS
+        move = OVER_RELAXED if settled else PLAIN
+        noise_precision = float(self.noise_precision[0])
+
+        # 1. Under ordered probit: the latent score behind each rating and, in every other sweep, the cut points.
+        if self.link.probit:
+            self._draw_latents(move_cuts=settled and epoch % 2 == 1, rng=rng)
+
+        # 2 and 3. The users given the items, and then the items given the users.
         for number, (side, facing) in enumerate([(self.users, self.items), (self.items, self.users)]):
-            side.draw_rows(facing, arrays["errors"], noise_precision, random_stream(seed, epoch, number), move)
+            side.draw_rows(facing, self.errors, noise_precision, random_stream(seed, epoch, number), move)
             if settled:
                 side.draw_noise_weights(rng)
             side.draw_effect_precisions(rng)
+
+        # 4. The overall noise, given the errors that are left.
         squares = self.items.weighted_squares() / noise_precision
-        arrays["noise_precision"][0] = draw_precision(rng, np.array(squares), len(arrays["errors"]))
-        self._draw_priors(epoch, move, rng)
-        self._accumulate(epoch)
-        return math.sqrt(squares / len(arrays["errors"]))
+        self.noise_precision[0] = draw_precision(rng, np.array(squares), len(self.errors))
+
+        # 5. Both sides' priors, given their rows.
+        distances = self._draw_priors(epoch, move)
+        if settled:
+            for name, side in self.sides.items():
+                side.prior.draw_weights(distances[name], rng)
+
+        # 6. This sweep's sample joins the averages.
+        self._add_sample(epoch)
+        return math.sqrt(squares / len(self.errors))
 
     def _draw_latents(self, move_cuts: bool, rng: np.random.Generator) -> None:
-        arrays, view = self.arrays, self.users.view
-        ratings = view.start, view.others, self.levels, arrays["latents"], arrays["errors"]
-        weights = arrays["user_noise_weight"], arrays["item_noise_weight"] * arrays["noise_precision"]
-        cuts = arrays["cuts"], arrays["cut_mean"], arrays["cut_precision"]
-        for_rows(
-            draw_latents, view.start, *ratings, *weights, *cuts, move_cuts, int(rng.integers(2**63)), 1.0, weight=2
+        step = LatentStep(
+            ratings=self.users.ratings,
+            levels=self.levels,
+            latents=self.latents,
+            errors=self.errors,
+            noise=NoiseWeights(self.users.noise_weight, self.items.noise_weight * self.noise_precision),
+            cuts=self.cuts,
         )
-        if move_cuts:
-            own = arrays["cuts"][self.users.counts > 0]
-            arrays["cut_mean"][:] = own.mean(axis=0, dtype=np.float64)
-            arrays["cut_precision"][:] = draw_precision(rng, np.square(own - arrays["cut_mean"]).sum(axis=0), len(own))
+        stream = draw_stream(rng)
 
-    def _draw_priors(self, epoch: int, move: Move, rng: np.random.Generator) -> None:
-        """Given the rows, each side's and each column's prior is independent of the others."""
-        blocks = len(self.users.free) // LANES
+        def draw(first: int, last: int) -> None:
+            draw_latents(first, last, step, move_cuts, stream, PLAIN.heat, LatentScratch.for_users(step, first, last))
+
+        for_rows(draw, self.users.ratings.start, weight=2)
+        if move_cuts:
+            draw_cut_prior(self.cuts, self.users.counts > 0, rng)
+
+    def _draw_priors(self, epoch: int, move: Move) -> State:
+        """Gives, by side, each row's squared distance from its prior mean.
+
+        Given the rows, each block of either side's prior is independent of the others, so threads share the blocks.
+        """
+        blocks = self.users.prior.blocks
         parts = [(side, block) for side in self.sides.values() for block in range(blocks)]
 
-        def draw(number: int) -> np.ndarray:
+        def draw(number: int) -> Floats:
             side, block = parts[number]
-            return side.draw_prior_columns(block, np.random.default_rng([self.training.seed, epoch, 1 + number]), move)
+            rng = np.random.default_rng([self.training.seed, epoch, 1 + number])
+            return side.prior.draw_block(block, side.rows, rng, move)
 
         distances = parallel_map(draw, range(len(parts)))
-        if epoch >= _SETTLING_SWEEPS:
-            self.users.draw_prior_weights(np.sum(distances[:blocks], axis=0), rng)
-            self.items.draw_prior_weights(np.sum(distances[blocks:], axis=0), rng)
+        return {"user": np.sum(distances[:blocks], axis=0), "item": np.sum(distances[blocks:], axis=0)}
 
-    def _sample(self) -> State:
-        """What is averaged over the sweeps."""
-        names = ["user_rows", "item_rows", "user_trend", "user_pulls", "user_prior_precision", "user_effects"]
-        names += ["item_effects", "user_effect_precision", "item_effect_precision", "cuts", "cut_precision"]
-        sample = {name: self.arrays[name] for name in names}
-        for name, side in self.sides.items():
-            sample[f"{name}_noise"] = np.where(side.counts > 0, 1 / side.now["noise_weight"], 1)
-            sample[f"{name}_spread"] = side.report[SPREAD]
-        sample["item_noise"] /= self.arrays["noise_precision"]
-        return sample
-
-    def _accumulate(self, epoch: int) -> None:
-        settings, arrays = self.settings, self.arrays
+    def _add_sample(self, epoch: int) -> None:
+        """Until the burn-in is over the averages hold the latest sample alone, for the progress figures."""
+        settings = self.settings
         burn_in = int(settings.burn_in * settings.epochs)
-        run = max(0, epoch - burn_in) * settings.averages // (settings.epochs - burn_in)
-        restart = epoch <= burn_in  # until then the sums hold the latest sweep alone, for the progress figures
         if epoch < burn_in and not self.shows_progress(epoch):
             return
-        for name, array in self._sample().items():
-            sums = arrays[f"sum.{name}"][0 if name in self.averaged else run]
-            if restart:
-                sums[...] = 0
-            sums += array
-        arrays["samples"][run] = 1 if restart else arrays["samples"][run] + 1
+        if epoch <= burn_in:
+            self.averages.restart()
+        run = max(0, epoch - burn_in) * settings.averages // (settings.epochs - burn_in)
+        self.averages.add(self._sample(), run)
+
+    def _sample(self) -> State:
+        """What is averaged over the sweeps. The users' prior is kept for folding in."""
+        sample = {
+            "user_trend": self.users.prior.trend,
+            "user_implicit_factors": self.users.prior.implicit_factors,
+            "user_prior_precision": self.users.prior.precision,
+            "cuts": self.cuts.points,
+            "cut_precision": self.cuts.precision,
+        }
+        for name, side in self.sides.items():
+            sample[f"{name}_rows"] = side.rows
+            sample[f"{name}_effects"] = side.effects
+            sample[f"{name}_effect_precision"] = side.effect_precision
+            sample[f"{name}_noise"] = np.where(side.counts > 0, 1 / side.noise_weight, 1)
+            sample[f"{name}_spread"] = side.report.spread
+        sample["item_noise"] /= self.noise_precision
+        return sample
 
     def state(self) -> State:
-        """Runs of sweeps stand side by side as one wide factorization, whose product is the mean of theirs."""
-        samples = self.arrays["samples"]
-        runs = np.flatnonzero(samples)
-
-        def by_run(name: str) -> np.ndarray:
-            return np.stack([self.arrays[f"sum.{name}"][run] / np.float32(samples[run]) for run in runs])
-
-        share = np.float32(1 / len(runs))
-        state = {name: self.arrays[f"sum.{name}"][0] / np.float32(samples.sum()) for name in self.averaged}
-        pulls = by_run("user_pulls")
+        """The arrays of `stored.LAYOUT`."""
+        state = self.averages.overall() | self._runs_side_by_side()
         state |= {
-            "user_rows": aligned_copy(np.hstack(list(by_run("user_rows") * share))),
-            "item_rows": aligned_copy(np.hstack(list(by_run("item_rows")))),
-            "user_trend": np.hstack(list(by_run("user_trend") * share)),
-            "user_pulls": np.hstack(list(np.concatenate(pulls) * share)),
-            "user_prior_variance": np.hstack(list(share / by_run("user_prior_precision"))),
-            "edges": self.edges,
-            "level_values": self.level_values,
-            "scale": np.array([self.offset, self.scale], np.float32),
+            "edges": self.link.edges,
+            "level_values": self.link.level_values,
+            "scale": np.array([self.link.offset, self.link.scale], np.float32),
             "bursts": self.bursts,
             "span": self.span,
         }
         for name, side in self.sides.items():
             spread = state[f"{name}_spread"]
             spread[side.counts == 0] = spread.max()
-            state[f"{name}_buckets"] = side.view.contexts.buckets
-            state[f"{name}_effect_start"] = side.view.contexts.effect_start
-            state[f"{name}_usual"] = side.view.usual_effects(state[f"{name}_effects"])
+            state[f"{name}_buckets"] = side.contexts.buckets
+            state[f"{name}_effect_start"] = side.contexts.effect_start
+            state[f"{name}_usual"] = side.contexts.usual_effects(state[f"{name}_effects"], side.counts)
         state["cuts"][self.users.counts == 0] = state["cuts"][-1]
         return state
+
+    def _runs_side_by_side(self) -> State:
+        """One wide factorization whose product is the mean of the runs' products: the users' side carries the share."""
+        of_runs = self.averages.of_runs
+        share = np.float32(1 / np.count_nonzero(self.averages.counts))
+        implicit_blocks = np.concatenate(of_runs("user_implicit_factors"))
+        return {
+            "user_rows": aligned_copy(np.hstack(of_runs("user_rows")) * share),
+            "item_rows": aligned_copy(np.hstack(of_runs("item_rows"))),
+            "user_trend": np.hstack(of_runs("user_trend")) * share,
+            IMPLICIT_FACTORS: np.hstack(list(implicit_blocks)) * share,
+            "user_prior_variance": share / np.hstack(of_runs("user_prior_precision")),
+        }
+
+    def _make_sides(self) -> None:
+        settings = self.settings
+        rated, unrated = self.training.ratings, self.training.unrated
+        by_item = rated.by_item()
+        user_ratings = SideRatings.of(rated.start, rated.items)
+        item_ratings = SideRatings.of(by_item.start, by_item.users, by_item.rows)
+
+        if settings.time_effects and rated.dated and rated.times.max() > NO_TIME:
+            self.bursts = useful_bursts(rated)
+            self.span = time_span(rated)
+            of_users = user_contexts(rated, self.bursts)
+            of_items = item_contexts(rated, self.span, by_item.rows)
+        else:
+            self.bursts = np.zeros(0, np.int64)
+            self.span = np.zeros(2, np.int64)
+            of_users = Contexts.none(rated.n_users)
+            of_items = Contexts.none(rated.n_items)
+
+        user_feedback = item_feedback = None
+        if settings.implicit:
+            interactions = rated.joined(unrated)
+            mirrored = interactions.by_item() if len(unrated) else by_item
+            user_feedback = Feedback(mirrored.start, mirrored.users)
+            item_feedback = Feedback(interactions.start, interactions.items)
+
+        factors = settings.factors
+        user_prior = SampledPrior(user_ratings.counts(), user_feedback, factors, USER_BIAS, settings.user_prior_shape)
+        item_prior = SampledPrior(item_ratings.counts(), item_feedback, factors, ITEM_BIAS, settings.item_prior_shape)
+        self.users = SampledSide(user_ratings, of_users, user_prior, USER_BIAS, settings.user_noise_shape)
+        self.items = SampledSide(item_ratings, of_items, item_prior, ITEM_BIAS, settings.item_noise_shape)
+        self.sides = {"user": self.users, "item": self.items}
+
+    def _break_symmetry(self) -> None:
+        """The items start with random factors. The users start at 0, and are drawn first."""
+        rows = self.items.rows
+        noise = np.random.default_rng([self.training.seed]).standard_normal(rows.shape, np.float32)
+        rows[:, BIASES:] = _FIRST_FACTOR_DEVIATION * (noise * self.items.prior.free)[:, BIASES:]

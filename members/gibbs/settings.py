@@ -4,20 +4,34 @@ from typing import Literal
 
 from pydantic import Field
 
-from members.epochs import FixedSettings
+from members.epochs import EpochCount, FixedSettings
+from members.factors import FACTORS
 
 
 class GibbsSettings(FixedSettings):
-    factors: int = Field(30, ge=1, le=4096)  # with the two biases, 30, 46, 62, ... fill whole vectors
-    epochs: int = Field(120, ge=1, le=100_000)  # sweeps; more never hurt, so there is no early stopping
-    burn_in: float = Field(0.15, ge=0, lt=1)  # the share of the sweeps that is discarded
-    averages: int = Field(4, ge=1, le=64)  # runs of sweeps whose mean factors are kept; the model's size follows it
-    likelihood: Literal["auto", "probit", "gaussian"] = "auto"  # auto is probit when there are few distinct ratings
-    levels: int = Field(12, ge=2, le=32)  # at most; under probit, finer scales are binned
-    implicit: bool = True  # whether who rated what shifts the priors
-    time_effects: bool = True
-    # Shapes of the gamma priors on each row's noise precision and prior precision. Larger makes rows more alike.
-    user_noise_shape: float = Field(15, gt=0)
-    item_noise_shape: float = Field(50, gt=0)
-    user_prior_shape: float = Field(8, gt=0)
-    item_prior_shape: float = Field(8, gt=0)
+    factors: int = Field(30, ge=1, le=4096, description=FACTORS)
+    epochs: EpochCount = Field(120, description="Sweeps of the sampler. More never hurt, so it runs them all.")
+    burn_in: float = Field(0.15, ge=0, lt=1, description="The share of the sweeps, at the start, that is discarded.")
+    averages: int = Field(
+        4,
+        ge=1,
+        le=64,
+        description="The other sweeps are cut into this many runs, and each run's mean factors are kept. "
+        "The saved model grows in proportion.",
+    )
+    likelihood: Literal["auto", "probit", "gaussian"] = Field(
+        "auto",
+        description="`probit` treats ratings as ordered levels, and `gaussian` as numbers. "
+        "`auto` is `probit` if there are at most `levels` distinct ratings.",
+    )
+    levels: int = Field(12, ge=2, le=32, description="The most levels under `probit`. A finer scale is cut into bins.")
+    implicit: bool = Field(True, description="Whether to learn from which items each user chose, rated or not.")
+    time_effects: bool = Field(True, description="Whether to learn from the ratings' times.")
+    user_noise_shape: float = Field(15, gt=0, description="Larger makes the users more alike in how noisy they are.")
+    item_noise_shape: float = Field(50, gt=0, description="Larger makes the items more alike in how noisy they are.")
+    user_prior_shape: float = Field(
+        8, gt=0, description="Larger makes the users more alike in how far their factors may stray from the expected."
+    )
+    item_prior_shape: float = Field(
+        8, gt=0, description="Larger makes the items more alike in how far their factors may stray from the expected."
+    )

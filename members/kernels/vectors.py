@@ -11,16 +11,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from members.kernels.jit import CHECK_BOUNDS, Matrix, MatrixOut, inline
 
 LANES = 16  # floats in a vector
-REGISTERS = 32 if "+avx512f" in codegen.get_host_cpu_features() else 8  # in vectors; AVX2 and NEON both have 8
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTERS = 32 if "+avx512f" in _FEATURES else 8  # in vectors; AVX2 and NEON both have 8
 MOST_HELD = 8  # see `held_vectors`
 NO_FLOOR = -0.0  # its bits are the least integer
-_HUGE_PAGE = 2**21
+_CACHE_LINE, _HUGE_PAGE = 64, 2**21  # in bytes
 _HALVES = (8, 4, 2, 1)  # LANES, halved again and again
 
 Vector: TypeAlias = Any
@@ -53,6 +54,12 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
+def _zeros_aligned_to(alignment: int, rows: int, width: int) -> MatrixOut:
+    spare = np.zeros(rows * width + alignment // 2, np.float32)  # NumPy asks for huge pages from 4 MiB up
+    skip = -spare.ctypes.data % alignment // 4
+    return spare[skip : skip + rows * width].reshape(rows, width)
+
+
 def aligned_zeros(rows: int, width: int) -> MatrixOut:
     """A float32 matrix of zeros that starts on a cache line, so that no vector straddles two.
 
@@ -62,10 +69,13 @@ def aligned_zeros(rows: int, width: int) -> MatrixOut:
         rows: The number of rows.
         width: The number of columns. For a kernel that loads vectors, take it from `padded`.
     """
-    alignment = _HUGE_PAGE if 4 * rows * width > _HUGE_PAGE // 8 else 4 * LANES
-    spare = np.zeros(rows * width + alignment // 2, np.float32)  # NumPy asks for huge pages from 4 MiB up
-    skip = -spare.ctypes.data % alignment // 4
-    return spare[skip : skip + rows * width].reshape(rows, width)
+    is_large = 4 * rows * width > _HUGE_PAGE // 8
+    return _zeros_aligned_to(_HUGE_PAGE if is_large else _CACHE_LINE, rows, width)
+
+
+def aligned_scratch(rows: int, width: int) -> MatrixOut:
+    """As `aligned_zeros`, for a matrix that lives too briefly to be worth a huge page."""
+    return _zeros_aligned_to(_CACHE_LINE, rows, width)
 
 
 def aligned_copy(matrix: np.ndarray) -> MatrixOut:

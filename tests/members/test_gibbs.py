@@ -7,9 +7,11 @@ from scipy import optimize, stats
 from members.contract import Training
 from members.data import DAY, Interactions, Pairs, Probe, RatingMatrix
 from members.gibbs.contexts import user_contexts
-from members.gibbs.kernels import PLAIN, TO_MODE, Move, draw_implicit, draw_rows
+from members.gibbs.draws import OVER_RELAXED, PLAIN, TO_MODE
 from members.gibbs.member import GibbsFactorization
-from members.gibbs.probit import draw_latents
+from members.gibbs.priors import Feedback, Regression, draw_implicit_factors
+from members.gibbs.probit import Cuts, LatentScratch, LatentStep, draw_latents
+from members.gibbs.rows import Effects, NoiseWeights, Prior, Report, RowScratch, RowStep, SideRatings, draw_rows
 from members.gibbs.settings import GibbsSettings
 from members.kernels.scalars import random_stream
 from support import planted_training
@@ -34,17 +36,26 @@ def test_a_row_is_drawn_from_its_posterior():
 
     def chain(move, steps):
         row, effects, errors = np.zeros((1, 32), f32), np.zeros(3, f32), targets.copy()
-        ratings = rated.start, rated.items, np.zeros(0, np.int32), errors, row, facing, f32([1.5]), facing_weight
-        priors = prior_mean, precision, f32([2]), contexts.slots, contexts.effect_start, effects, f32([7])
+        step = RowStep(
+            ratings=SideRatings.of(rated.start, rated.items),
+            errors=errors,
+            rows=row,
+            facing=facing,
+            noise=NoiseWeights(f32([1.5]), facing_weight),
+            prior=Prior(prior_mean, precision, f32([2])),
+            effects=Effects(contexts.slots, contexts.effect_start, effects, f32([7])),
+            report=Report.empty(1),
+        )
+        scratch = RowScratch.for_rows(step, 0, 1)
         samples = []
-        for step in range(steps):
-            draw_rows(0, 1, *ratings, *priors, random_stream(step), *move, np.zeros((2, 1), f32))
+        for number in range(steps):
+            draw_rows(0, 1, step, random_stream(number), move, scratch)
             samples.append([*row[0, free], *effects])
         np.testing.assert_allclose(errors, targets - design @ samples[-1], atol=1e-3)
         return np.array(samples)
 
     np.testing.assert_allclose(chain(TO_MODE, 50)[-1], mean, atol=1e-5)
-    for move in (PLAIN, Move(1.8, 0.6)):
+    for move in (PLAIN, OVER_RELAXED):
         samples = chain(move, 6000)
         np.testing.assert_allclose(samples.mean(axis=0), mean, atol=0.015)
         np.testing.assert_allclose(np.cov(samples.T), covariance, atol=0.15 * covariance.max())
@@ -52,26 +63,29 @@ def test_a_row_is_drawn_from_its_posterior():
 
 def test_implicit_factors_are_a_ridge_regression():
     rng = np.random.default_rng(0)
-    held = rng.random((8, 30)) < 0.4
-    start, holders = np.cumsum([0, *held.sum(axis=1)]), np.nonzero(held)[1].astype(np.int32)
+    chosen = rng.random((8, 30)) < 0.4
+    feedback = Feedback(np.cumsum([0, *chosen.sum(axis=1)]), np.nonzero(chosen)[1].astype(np.int32))
     scale, weight = rng.uniform(0.2, 1, (2, 30)).astype(f32)
-    rows, pulls = rng.normal(size=(30, 16)).astype(f32), np.zeros((8, 16), f32)
-    residuals, precisions = rows.copy(), (np.full(16, 3, f32), np.full(16, 2, f32))
+    rows, factors = rng.normal(size=(30, 16)).astype(f32), np.zeros((8, 16), f32)
+    residuals = rows.copy()
+    regression = Regression(
+        feedback, scale, scale * weight, residuals, np.full(16, 3, f32), factors, np.full(16, 2, f32)
+    )
     for _ in range(100):
-        draw_implicit(
-            start, holders, scale, scale * weight, residuals, pulls, *precisions, 0, *TO_MODE, np.empty(16, f32)
-        )
-    design = held.T * scale[:, None]
+        draw_implicit_factors(regression, 0, TO_MODE, np.empty(16, f32))
+    design = chosen.T * scale[:, None]
     expected = np.linalg.solve(3 * design.T * weight @ design + 2 * np.eye(8), 3 * design.T * weight @ rows)
-    np.testing.assert_allclose(pulls, expected, atol=1e-4)
+    np.testing.assert_allclose(factors, expected, atol=1e-4)
     np.testing.assert_allclose(residuals, rows - design @ expected, atol=1e-4)
 
 
-def latents(scores, levels, cuts, move_cuts, heat):
+def latents(scores, levels, cuts, move_cuts, move):
     """For one user whose noise has a deviation of a half."""
     values, count = scores.copy(), len(scores)
-    ratings = np.array([0, count]), np.zeros(count, np.int32), levels, values, np.zeros(count, f32)
-    draw_latents(0, 1, *ratings, f32([4]), f32([1]), cuts, f32([-1, 1]), f32([3, 3]), move_cuts, 1, heat)
+    ratings = SideRatings.of(np.array([0, count]), np.zeros(count, np.int32))
+    noise = NoiseWeights(f32([4]), f32([1]))
+    step = LatentStep(ratings, levels, values, np.zeros(count, f32), noise, Cuts(cuts, f32([-1, 1]), f32([3, 3])))
+    draw_latents(0, 1, step, move_cuts, 1, move.heat, LatentScratch.for_users(step, 0, 1))
     return values
 
 
@@ -80,8 +94,8 @@ def test_latent_scores_are_truncated_normals(score, level):
     low, high = np.array([-np.inf, -0.5, 1, np.inf])[[level, level + 1]]
     expected = stats.truncnorm((low - score) / 0.5, (high - score) / 0.5, score, 0.5)
     given = np.full(4000, score, f32), np.full(4000, level, np.uint8), f32([[-0.5, 1]]), False
-    assert stats.kstest(latents(*given, 1.0), expected.cdf).statistic < 0.03
-    assert latents(*given, 0.0)[0] == pytest.approx(expected.mean(), abs=0.03)
+    assert stats.kstest(latents(*given, PLAIN), expected.cdf).statistic < 0.03
+    assert latents(*given, TO_MODE)[0] == pytest.approx(expected.mean(), abs=0.03)
 
 
 def test_cut_points_move_to_their_posterior_mode():
@@ -95,7 +109,7 @@ def test_cut_points_move_to_their_posterior_mode():
         return -np.log(shares).sum() + 1.5 * np.square(cuts - [-1, 1]).sum()
 
     for _ in range(30):
-        latents(scores, levels, cuts, True, 0.0)
+        latents(scores, levels, cuts, True, TO_MODE)
     np.testing.assert_allclose(cuts[0], optimize.minimize(loss, [-0.3, 0.6], method="Nelder-Mead").x, atol=2e-3)
 
 
