@@ -59,7 +59,7 @@ def recommend(
 ) -> None:
     """List the best unrated items for users, as CSV."""
     from ensemble.api import read
-    from ensemble.data.reading import read_items
+    from ensemble.data.reading import read_selection
 
     if (user and everyone) or not (user or everyone or ratings):
         raise InputError("say for whom: --user ID, --all or --ratings FILE")
@@ -67,7 +67,9 @@ def recommend(
     if ratings:
         new = read(ratings, **options)
         model, users = model.with_ratings(new), users or list(new.user_ids.ids)
-    users, candidates = model.users if everyone else users, items and read_items(items)
+    users = model.users if everyone else users
+    selection = items and read_selection(items, model.item_ids)
+    candidates = getattr(selection, "item_ids", selection).ids if items else None  # type: ignore[union-attr]
     step = max(1, _ENTRIES_AT_ONCE // min(count, len(model.item_ids)))
     for at in range(0, len(users), step):
         write_csv(model.top_items(users[at : at + step], count, items=candidates, order=order), header=at == 0)

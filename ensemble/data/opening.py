@@ -7,23 +7,30 @@ from typing import Any
 
 from ensemble.data import marker
 from ensemble.data.ratings import Ratings
-from ensemble.data.reading import inspect_ratings
+from ensemble.data.reading import read_ratings
 from ensemble.data.reading.options import DEFAULTS, ReadOptions
+from ensemble.errors import InputError
 from ensemble.validation import checking
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
+    """Options by name, checked."""
     with checking(ReadOptions):
         return ReadOptions(**given) if given else DEFAULTS
 
 
 def open_ratings(source: Any, options: Mapping[str, Any]) -> tuple[Ratings, Sequence[Mapping[str, Any]]]:
     """The ratings, and how each file was understood."""
+    checked = read_options(options)
+    if isinstance(source, Ratings) and options:
+        raise InputError(f"These ratings have been read already, so the option {next(iter(options))} does not apply")
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    if path and path.is_dir():
+    if path and path.is_dir() and not options:
         from ensemble.data.netflix import is_netflix_folder, read_netflix
 
         if is_netflix_folder(path):
             return read_netflix(path).ratings, []
-    ratings, files = inspect_ratings(source, read_options(options))
-    return marker.labelled(ratings, path) if path else ratings, files
+    ratings = read_ratings(source, checked)
+    if path:
+        ratings = marker.labelled(ratings, path)
+    return ratings, ratings.files

@@ -1,7 +1,7 @@
 """Ratings, events and queries as users give them: with their ids, in the order of the file."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -68,6 +68,7 @@ class Ratings(Queries):
         notes: What reading skipped or assumed, for the user to hear.
         unrated_weights: A weight above 0 for each event, summed over its repeats. Left out, each weighs 1.
         scale: The lowest and highest rating, if the user declared them with the option `scale`.
+        files: How each file or table was understood, as `ensemble inspect --json` shows it.
     """
 
     values: Floats
@@ -76,6 +77,7 @@ class Ratings(Queries):
     notes: tuple[str, ...] = ()
     unrated_weights: Floats = field(default_factory=no_values)
     scale: tuple[float, float] | None = None
+    files: tuple[dict[str, Any], ...] = ()
 
     def __post_init__(self) -> None:
         if not len(self.unrated_weights):

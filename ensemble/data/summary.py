@@ -1,4 +1,4 @@
-"""What `ensemble inspect` says about ratings and events."""
+"""What `ensemble inspect` says about ratings and events, and the two lines with which `fit` starts."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from ensemble.data.ratings import Ratings
+from ensemble.data.reading.table import counted, listed
+from ensemble.text import printable
 from members.data import NO_TIME
 
 _MAX_LEVELS = 21  # a scale with more values than this is shown in ranges
@@ -53,8 +55,19 @@ def _dates(ratings: Ratings) -> dict[str, Any]:
     }
 
 
+def assumed_order(ratings: Ratings) -> list[str]:
+    """A sentence, if nothing but their places told the users from the items."""
+    assumed = [file for file in ratings.files if file.get("order_assumed")]
+    if not assumed:
+        return []
+    users = listed(ratings.user_ids.renumbered(np.arange(min(2, len(ratings.user_ids)), dtype=np.int32))[0].ids)
+    items = listed(ratings.item_ids.renumbered(np.arange(min(2, len(ratings.item_ids)), dtype=np.int32))[0].ids)
+    remedy = "--item-column 1" if assumed[0]["layout"] == "matrix" else "--user-column and --item-column"
+    return [f"The order was assumed: users such as {users}, items such as {items}. If that is wrong, give {remedy}"]
+
+
 def summarise(ratings: Ratings, files: Sequence[Mapping[str, Any]] = ()) -> dict[str, Any]:
-    """Counts, scale and dates, in JSON's types. `files` is how they were understood, from `inspect_ratings`."""
+    """Counts, scale and dates, in JSON's types. `files` is how they were understood, from `open_ratings`."""
     return {
         "name": ratings.source.name,
         "synthetic": ratings.source.synthetic,
@@ -67,8 +80,12 @@ def summarise(ratings: Ratings, files: Sequence[Mapping[str, Any]] = ()) -> dict
         **_dates(ratings),
         "histogram": _histogram(ratings.values),
         "files": [dict(file) for file in files],
-        "notes": list(ratings.notes),
+        "notes": [*assumed_order(ratings), *ratings.notes],
     }
+
+
+def _roles_text(file: Mapping[str, Any]) -> str:
+    return ", ".join(f"{role}: {label!r}" for role, label in file["columns"].items())
 
 
 def _file_facts(file: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -81,7 +98,7 @@ def _file_facts(file: Mapping[str, Any]) -> list[tuple[str, str]]:
     form.append("a header" if file["header"] else "no header")
     if file["layout"] == "matrix":
         form.append("a matrix")
-    columns = ", ".join(f"{role}: {label!r}" for role, label in file["columns"].items())
+    columns = _roles_text(file)
     if file.get("date_format"):
         columns += f" ({file['date_format']})"
     facts = [("File", file["name"]), ("Read as", ", ".join(form)), ("Columns", columns)]
@@ -134,3 +151,22 @@ def summary_text(summary: Mapping[str, Any]) -> str:
     if summary["ratings"]:
         lines += ["", *_chart(summary["histogram"])]
     return "\n".join(lines)
+
+
+def opening_lines(ratings: Ratings) -> list[str]:
+    """Two lines on what was read: the columns' roles, and then the counts, the scale and the dates."""
+    first = f"Read {ratings.source.name}"
+    if ratings.files:
+        first += f" with {_roles_text(ratings.files[0])}"
+    synthetic = "synthetic " if ratings.source.synthetic else ""
+    kinds = []
+    if len(ratings):
+        scale = f"from {ratings.values.min():g} to {ratings.values.max():g}"
+        kinds.append(f"{counted(len(ratings), synthetic + 'rating')} {scale}")
+    if len(ratings.unrated):
+        kinds.append(counted(len(ratings.unrated), synthetic + "event"))
+    dates = _dates(ratings)
+    span = f"dated {_dates_text(dates)}" if dates["dated"] else "undated"
+    whose = f"by {counted(len(ratings.user_ids), 'user')} of {counted(len(ratings.item_ids), 'item')}"
+    lines = [". ".join([first, *assumed_order(ratings)]), f"{' and '.join(kinds)}, {whose}, {span}"]
+    return [printable(line) for line in lines]

@@ -52,6 +52,11 @@ class Vocabulary:
         """Whether the ids were given as numbers in memory, and all are whole. Ids from files are text."""
         return self._given_as_numbers and self._numbers is not None
 
+    @property
+    def are_integers(self) -> bool:
+        """Whether the ids are held as an array of integers, and not as text."""
+        return isinstance(self._given, np.ndarray)
+
     @functools.cached_property
     def ids(self) -> Sequence[str]:
         """The ids as text."""

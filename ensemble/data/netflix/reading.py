@@ -48,6 +48,24 @@ def read_netflix(folder: str | Path, probe: ProbeChoice = "probe10") -> Dataset:
     return with_source(dataset, marker.SYNTHETIC if files.are_synthetic() else Source(folder.resolve().name))
 
 
+def block_columns(path: Path, name: str) -> dict[str, np.ndarray]:
+    """One file of blocks as columns: a training file, qualifying.txt or probe.txt. Messages call it `name`."""
+    with opened(path) as file:
+        file.readline()
+        commas = file.readline().count(b",")
+    form = {0: PROBE, 1: QUALIFYING}.get(commas, TRAINING)
+    try:
+        blocks = read_blocks([path], form)
+    except InputError as error:
+        raise InputError(str(error).replace(str(path), name)) from None
+    columns: dict[str, np.ndarray] = {"user": blocks.numbers, "item": blocks.by_row(blocks.movies)}
+    if form.stars:
+        columns["rating"] = blocks.marks
+    if form.date:
+        columns["time"] = blocks.times.astype("datetime64[s]")
+    return columns
+
+
 def with_source(dataset: Dataset, source: Source) -> Dataset:
     qualifying = dataset.qualifying
     if isinstance(qualifying, Ratings):

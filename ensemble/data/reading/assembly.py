@@ -40,7 +40,11 @@ def latest_rows(pairs: Pairs, n_users: int, n_items: int, unrated: np.ndarray | 
 
     Rows under the mask `unrated` give way to any rating of the same pair.
     """
-    start, order = group_rows(pairs.users, n_users)
+    if (pairs.users[1:] >= pairs.users[:-1]).all():  # most files come user by user, and need no sorting
+        start = np.searchsorted(pairs.users, np.arange(n_users + 1, dtype=np.int32))
+        order = np.arange(len(pairs), dtype=np.int32)
+    else:
+        start, order = group_rows(pairs.users, n_users)
     is_event = np.zeros(0, np.uint8) if unrated is None else unrated.view(np.uint8)
     holder = np.full(n_items, -1, np.int32)
     keep = np.ones(len(pairs), np.uint8)

@@ -1,4 +1,4 @@
-"""The usual names of columns."""
+"""The usual names of columns and of events."""
 
 import functools
 import re
@@ -9,7 +9,7 @@ _ITEMS = "item movie product book film joke song track game anime business recip
 
 
 def _with_ids(nouns: str) -> str:
-    return " ".join(f"{noun}{end} id{noun}" for noun in nouns.split() for end in ("id", "idx", "no", "number", "key"))
+    return " ".join(f"{noun}id {noun}idx {noun}no {noun}number {noun}key id{noun}" for noun in nouns.split())
 
 
 def _with_names(nouns: str) -> str:
@@ -20,9 +20,10 @@ def _with_names(nouns: str) -> str:
 _GROUPS = {
     "user": ["userid", _with_ids(_USERS) + " uid", "user", _USERS + " users u", _with_names(_USERS)],
     "item": [
+        "parentasin",  # Amazon's product, of which an asin is one colour or size
         _with_ids(_ITEMS) + " iid asin isbn",
         "item",
-        _ITEMS + " items movies parentasin i",
+        _ITEMS + " items movies i",
         _with_names(_ITEMS) + " title",
     ],
     "rating": [
@@ -38,35 +39,54 @@ _GROUPS = {
         "datetime tstamp ts eventtime timestampms timestamps timestamputc",
         "date dates",
         "time times when day t",
-        "createdat created createdon dateadded",
+        "createdat created createdon dateadded orderdate purchasedate invoicedate",
         "updatedat updated",
     ],
     "weight": ["weight weights", "count counts plays playcount listencount listens quantity qty clicks views visits"],
     "event": ["event eventtype eventname behavior behaviour behaviortype interaction interactiontype"],
     "title": ["title", _with_names(_ITEMS), "name", "label"],
 }
-_RANKS = {
-    role: {name: rank for rank, group in reversed(list(enumerate(groups))) for name in group.split()}
-    for role, groups in _GROUPS.items()
+
+_EVENT_WORDS = {
+    1: "view viewed pageview pv detail click clicked visit open play played listen watch watched read checkin",
+    2: "like liked favorite favourite fav save saved bookmark wishlist addtowishlist share shared download",
+    3: "cart addtocart addcart basket addtobasket checkout",
+    5: "purchase purchased buy bought order ordered transaction",
 }
+EVENT_WEIGHTS = {word: float(weight) for weight, words in _EVENT_WORDS.items() for word in words.split()}
 
 
-@functools.lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     """`User-ID`, `userId`, `user_id:token` and `User ID (hashed)` are all `userid`."""
     name = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r":(token|float)\s*$|(?<=.)[(\[].*|[\W_]", "", name)
+    return re.sub(r":(token|float)(_seq)?\s*$|(?<=.)[(\[].*|[\W_]", "", name)
 
 
-def name_rank(name: str, role: str) -> int | None:
-    """How well a name suits a role, from 0 for the best. None if it does not."""
-    return _RANKS[role].get(plain_name(name))
+@functools.cache
+def _ranks(role: str) -> dict[str, int]:
+    ranks: dict[str, int] = {}
+    for rank, group in enumerate(_GROUPS[role]):
+        ranks = dict.fromkeys(group.split(), rank) | ranks
+    return ranks
+
+
+@functools.lru_cache(maxsize=4096)
+def name_ranks(name: str) -> dict[str, int]:
+    """The roles that a name suits, and how well, from 0 for the best."""
+    plain = plain_name(name)
+    return {role: _ranks(role)[plain] for role in _GROUPS if plain in _ranks(role)}
 
 
 def roles_named(names: list[str]) -> set[str]:
-    return {role for role in _RANKS for name in names if name_rank(name, role) is not None}
+    return {role for name in names for role in name_ranks(name)}
 
 
-def is_corner(name: str) -> bool:
-    """Whether a name suits a matrix's top left cell, such as none at all, `user` or `user/movie`."""
-    return name.strip() in ("", "Unnamed: 0") or "user" in roles_named(re.split(r"[/\\]", name))
+def is_unnamed(name: str) -> bool:
+    """Whether a name is none, or what pandas calls its row numbers."""
+    return plain_name(name) in ("", "unnamed0", "index", "indexlevel0")
+
+
+def corner_role(name: str) -> str | None:
+    """What a matrix's rows are, if its top left cell says: `user` for `user/movie`, and `item` for `movie`."""
+    roles = name_ranks(re.split(r"[/\\]", name)[0])
+    return next((role for role in ("user", "item") if role in roles), None)

@@ -1,73 +1,126 @@
-"""Reading the pairs to predict. Every row is kept, in order, and repeats too."""
+"""Reading pairs: those to predict, and candidates or exclusions for lists. Every row is kept, in order."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ensemble.data.ratings import Queries
-from ensemble.data.reading.cells.ids import BLANK, IdReader
-from ensemble.data.reading.cells.times import TimeReader
-from ensemble.data.reading.layout import items_column, query_layout
-from ensemble.data.reading.options import DEFAULTS, ReadOptions
-from ensemble.data.reading.pairs import PairReader
+from ensemble.data.reading.cells.ids import BLANK, read_ids
+from ensemble.data.reading.cells.times import read_times
+from ensemble.data.reading.options import DEFAULTS, Purpose, ReadOptions
+from ensemble.data.reading.roles import PAIR, best_named, id_column_of, known_share, pair_roles
 from ensemble.data.reading.sources import open_tables
-from ensemble.data.reading.sources.frames import cells_of
-from ensemble.data.reading.table import Column
+from ensemble.data.reading.sources.frames import MemoryTable, cells_of
+from ensemble.data.reading.table import Column, Table, locate
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
-from members.data import NO_TIMES, Pairs
+from members.data import Pairs
 from members.kernels.jit import Ints
+
+_PAIRS = Purpose("pairs", r"(pairs|queries|qualifying)\..*", (*PAIR, "time", "date_format"))
+
+Columns = dict[str, Column]  # one table's, by role
+
+
+def read_pairs(tables: Sequence[Columns], required: np.ndarray | bool) -> Queries:
+    """Every row, with BLANK for both ids of an empty one. One id alone is refused, and so is none where `required`."""
+    times = read_times([columns.pop("time", len(columns["user"])) for columns in tables])
+    user_ids, users = read_ids([columns["user"] for columns in tables])
+    item_ids, items = read_ids([columns["item"] for columns in tables])
+    if users.min(initial=0) == BLANK or items.min(initial=0) == BLANK:
+        is_needed = (users != BLANK) | (items != BLANK) | required
+        for role, positions in (("user", users), ("item", items)):
+            if (wrong := is_needed & (positions == BLANK)).any():
+                column, row = locate([columns[role] for columns in tables], int(wrong.argmax()))
+                raise InputError(f"{column.table.name}, {column.place(row)} has no {role}. Fill it in or remove it")
+    return Queries(user_ids, item_ids, Pairs(users, items, times))
+
+
+def _queries(tables: list[Table]) -> Queries:
+    if not tables[0].width:
+        return queries_from_columns([], [])
+    # An object's rows are matched to their predictions by number, so none may be left out.
+    queries = read_pairs([table.read(pair_roles(table)) for table in tables], required=not tables[0].is_file)
+    for table in tables:
+        table.log_notes()
+    is_empty = queries.pairs.users == BLANK
+    return queries.take(~is_empty) if is_empty.any() else queries
 
 
 def read_queries(source: Any, options: ReadOptions = DEFAULTS) -> Queries:
-    """Users, items and perhaps times, from whatever `read_ratings` takes. Ratings among them are ignored."""
+    """Users, items and perhaps times. Ratings among them are ignored, and what was skipped or doubtful is logged.
+
+    Args:
+        source: Whatever `read_ratings` takes.
+        options: What the user said about it.
+    """
     if isinstance(source, Queries):
         return source
-    reader, has_empty_rows = PairReader(options.date_format), False
-    with open_tables(source, options, "pairs") as tables:
-        for table in tables:
-            if table.width:
-                layout = query_layout(table, options)
-                for batch in table.batches(list(layout.values())):
-                    # An object's rows are matched to their predictions by number, so none may be left out.
-                    empty = reader.read(dict(zip(layout, batch, strict=True)), required=not table.form)
-                    has_empty_rows |= bool(empty.any())
-    queries = reader.finish()
-    return replace(queries, pairs=queries.pairs.take(queries.pairs.users != BLANK)) if has_empty_rows else queries
+    with open_tables(source, options, _PAIRS) as tables:
+        return _queries(tables)
 
 
-def read_items(source: Any) -> list[str]:
-    """The distinct ids in a list of items, which may have a header and other columns."""
-    reader = IdReader()
-    with open_tables(source, DEFAULTS, "titles") as tables:
+def read_selection(
+    source: Any, known_items: Vocabulary, argument: str = "--items", options: ReadOptions = DEFAULTS
+) -> Vocabulary | Queries:
+    """Candidates or exclusions.
+
+    Args:
+        source: A file or table with a column of items, and perhaps one of users.
+        known_items: The model's items, by which their column is known where it has no usual name.
+        argument: The shell's flag for this input, which messages name.
+        options: What the user said about it.
+
+    Returns:
+        Items, which hold for all users, or pairs of a user and an item.
+    """
+    purpose = Purpose("a list of items", r"(items|candidates|exclude)\..*", PAIR, argument)
+    with open_tables(source, options, purpose) as tables:
+        first = tables[0]
+        has_users = first.options.user is not None or bool(best_named(first, "user", {}))
+        if not has_users and first.width > 1 and first.options.item is None and not best_named(first, "item", {}):
+            has_users = known_share(first, 1, known_items) > known_share(first, 0, known_items) / 2
+            if has_users:
+                first.notes.append(f"took it as users and items. For a list of items, give {first.option('item')}")
+        if has_users:
+            return _queries(tables)
+        if not first.width:
+            return Vocabulary([])
+        columns = [table.load({"item": id_column_of(table, "item", known_items, {})})["item"] for table in tables]
         for table in tables:
-            for [items] in table.batches([items_column(table)]) if table.width else ():
-                reader.read(items)
-    return list(reader.vocabulary().ids)
+            table.log_notes()
+        return read_ids(columns)[0]
+
+
+class _Entries(MemoryTable):
+    """Columns that were handed to a call as its arguments."""
+
+    def place(self, row: int) -> str:
+        return f"entry {row + 1}"
 
 
 def _column(values: Any, name: str) -> Column:
-    cells = cells_of(values, name)
-    return Column(cells, f"{name}, entry", range(1, len(cells) + 1))
+    return Column(_Entries(name, DEFAULTS, _PAIRS), cells_of(values, name))
 
 
 def id_column(ids: Any, name: str = "ids") -> tuple[Vocabulary, Ints]:
     """The distinct ids in a column or a single value, and each entry's position among them."""
-    reader, column = IdReader(), _column(ids, name)
-    positions = reader.read(column)
+    column = _column(ids, name)
+    vocabulary, positions = read_ids([column])
     column.refuse(positions == BLANK, "is not an id")
-    return reader.vocabulary(), positions
+    return vocabulary, positions
 
 
 def queries_from_columns(users: Any, items: Any, times: Any = None) -> Queries:
     """Queries from columns of any library. A single user, item or time goes with every entry of the others."""
-    (user_ids, user_positions), (item_ids, item_positions) = id_column(users, "users"), id_column(items, "items")
+    user_ids, user_positions = id_column(users, "users")
+    item_ids, item_positions = id_column(items, "items")
     arrays: dict[str, np.ndarray] = {"users": user_positions, "items": item_positions}
     if times is not None:
-        reader = TimeReader()
-        reader.read(_column(times, "times"))
-        arrays["times"] = next(iter(reader.batches()), NO_TIMES)
+        column = _column(times, "times")
+        seconds = read_times([column])
+        arrays["times"] = seconds if len(seconds) else np.zeros(len(column), np.uint32)
     lengths = {len(array) for array in arrays.values()} - {1} or {1}
     if len(lengths) > 1:
         raise InputError(f"The lengths differ: {', '.join(f'{len(array):,} {name}' for name, array in arrays.items())}")

@@ -1,4 +1,4 @@
-"""Reading ratings."""
+"""Reading ratings and events, one person's export, and a user's own predictions."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,190 +9,207 @@ import numpy as np
 
 from ensemble.data.ratings import Ratings, Source
 from ensemble.data.reading.assembly import assembled, kept_rows
-from ensemble.data.reading.cells.distinct import distinct
-from ensemble.data.reading.cells.ids import BLANK
-from ensemble.data.reading.cells.numbers import RatingReader, is_missing
-from ensemble.data.reading.events import USUAL_WEIGHTS
-from ensemble.data.reading.layout import Roles, prediction_layout, rating_layout
-from ensemble.data.reading.matrix import MatrixLayout
-from ensemble.data.reading.names import plain_name
-from ensemble.data.reading.options import DEFAULTS, ReadOptions, option
-from ensemble.data.reading.pairs import GrowingArray, PairReader
-from ensemble.data.reading.scales import scale_without_wild_values
+from ensemble.data.reading.cells.ids import BLANK, clean_id, look_alikes
+from ensemble.data.reading.cells.numbers import is_missing, read_numbers
+from ensemble.data.reading.matrix import is_matrix, matrix_columns
+from ensemble.data.reading.names import EVENT_WEIGHTS, plain_name
+from ensemble.data.reading.options import DEFAULTS, Purpose, ReadOptions
+from ensemble.data.reading.queries import Columns, read_pairs
+from ensemble.data.reading.roles import (
+    PAIR,
+    best_named,
+    id_column_of,
+    known_share,
+    named_columns,
+    prediction_roles,
+    rating_roles,
+)
+from ensemble.data.reading.scales import check_scale
 from ensemble.data.reading.sources import open_tables
-from ensemble.data.reading.table import Column, Table, counted
-from ensemble.data.vocabulary import id_text
+from ensemble.data.reading.table import Column, Table, counted, joined, locate
+from ensemble.data.vocabulary import Vocabulary, id_text
 from ensemble.errors import InputError
 from members.data import DAY
+from members.kernels.jit import Floats
 
-Understanding = dict[str, Any]  # how one file was read, in JSON's types
+_FILES = r"(.*[-_])?ratings?([-_.].*)?|u\.data|combined_data_\d+\.txt|mv_\d+\.txt"
+_RATINGS = Purpose("ratings", _FILES, tuple(ReadOptions.model_fields.keys() - {"title"}))
+_EVENTS = _RATINGS._replace(noun="events", usual_files=r"(pairs|events)\..*", argument="--unrated-pairs")
+_PREDICTIONS = Purpose("predictions", r"predictions?\..*", (*PAIR, "rating", "decimal", "missing"), None)
+_NO_COLUMN = -1  # the user's, in one person's export
 
 
-class _Collector:
-    """The rows of one table after another."""
+def _load(tables: list[Table]) -> list[Columns]:
+    loaded = []
+    matrix_rows = 0
+    for table in tables:
+        if is_matrix(table):
+            loaded.append(matrix_columns(table, matrix_rows))
+            matrix_rows += table.form["rows"]
+        else:
+            loaded.append(table.read(rating_roles(table)))
+    return loaded
 
-    def __init__(self, options: ReadOptions, layout_of: Callable[[Table, ReadOptions], Roles] = rating_layout) -> None:
-        self._options = options
-        self._layout_of = layout_of
-        self._weights: list[tuple[int, np.ndarray]] = []  # each batch's first row and weights; NaN if not an event
-        self._rows = 0
-        self._widest = (0.0, "")  # the rating that is furthest from 0, and its place
-        self._pairs = PairReader(options.date_format)
-        self._values = GrowingArray(np.float32)
-        self._matrix_rows = 0
-        self._has_gaps = False
-        self.notes: list[str] = []
 
-    def read(self, table: Table) -> Understanding:
-        if not table.width:
-            raise InputError(f"{table.name} is empty")
-        matrix = MatrixLayout.of(table, self._options)
-        found = self._read_matrix(table, matrix) if matrix else self._read_rows(table)
-        self.notes += [f"{PurePath(table.name).name}: {note}" for note in table.notes]
-        return {"name": table.name, **table.form, "header": table.header is not None, **found}
+def _event_weights(columns: Columns, is_unrated: np.ndarray) -> Floats:
+    """Each row's weight as an event, or NaN if it is none: it has a rating, or weighs nothing."""
+    weights = np.ones(len(is_unrated), np.float32)
+    if "weight" in columns:
+        weights = np.nan_to_num(read_numbers(columns["weight"], "weight"), nan=1)
+        columns["weight"].refuse(is_unrated & (weights < 0), "is below 0, so it is no weight. Remove such rows")
+    if "event" in columns:
+        table = columns["event"].table
+        given = {plain_name(word): weight for word, weight in (table.options.event_weights or {}).items()}
+        weight_of = EVENT_WEIGHTS | given
+        without_word = 0 if "rating" in columns else 1
 
-    def _read_rows(self, table: Table) -> Understanding:
-        layout, reader = self._layout_of(table, self._options), RatingReader(self._options)
-        lacking, first_lacking = 0, 0
-        for batch in table.batches(list(layout.values())):
-            columns = dict(zip(layout, batch, strict=True))
-            values = np.full(len(batch[0].cells), np.nan, np.float32)
-            if "rating" in columns:
-                values = reader.read(columns["rating"])
-            gaps = np.isnan(values)
-            empty = self._pairs.read(columns, required=~gaps)
-            if "rating" not in columns or "event" in columns or "weight" in columns:
-                weights = self._event_weights(columns, gaps & ~empty)
-                self._weights.append((self._rows, weights))
-                gaps &= np.isnan(weights)
-            self._add_values(values, batch[0], 1)
-            if gaps.any():
-                self._has_gaps = True
-                rows = np.flatnonzero(gaps & ~empty)
-                if len(rows) and not lacking:
-                    first_lacking = batch[0].numbers[rows[0]]
-                lacking += len(rows)
-        if lacking:
-            unit = "line" if table.form.get("format") == "text" else "row"
-            table.notes.append(f"left out {counted(lacking, 'row')} without a rating, from {unit} {first_lacking}")
-        return {
-            "layout": "rows",
-            "columns": {role: table.label(column) for role, column in layout.items()},
-            "ignored": [table.label(column) for column in range(table.width) if column not in layout.values()],
-            "decimal": reader.decimal or ".",
-            "date_format": self._pairs.times.date_format if "time" in layout else None,
-        }
+        def weigh(word: Any) -> float:
+            return without_word if is_missing(word) else weight_of.get(plain_name(id_text(word)), np.nan)
 
-    def _add_values(self, values: np.ndarray, column: Column, rows: Any) -> None:
-        sizes = np.nan_to_num(np.abs(values))
-        if self._options.unrated is not None:
-            sizes[values == np.float32(self._options.unrated)] = 0
-        if sizes.max(initial=0) > abs(self._widest[0]):
-            entry = int(sizes.argmax())
-            self._widest = (float(values[entry]), column.place(entry if np.isscalar(rows) else rows[entry]))
-        self._values.append(values)
-        self._rows += len(values)
+        weights *= columns["event"].each(weigh, np.float32)
+        problem = f"is not a usual word for an event. Give its weight, or 0, in {table.option('event_weights')}"
+        columns["event"].refuse(is_unrated & np.isnan(weights), problem)
+    return np.where(is_unrated & (weights > 0), weights, np.float32(np.nan))
 
-    def _event_weights(self, columns: dict[str, Column], unrated: np.ndarray) -> np.ndarray:
-        weights = np.ones(len(unrated), np.float32)
-        if "weight" in columns:
-            given = RatingReader(self._options.model_copy(update={"scale": None})).read(columns["weight"])
-            columns["weight"].refuse(unrated & (given < 0), "is not a weight, since it is below 0")
-            weights = np.nan_to_num(given, nan=1)
-        if "event" in columns:
-            given_weights = self._options.event_weights or {}
-            weight_of = USUAL_WEIGHTS | {plain_name(word): weight for word, weight in given_weights.items()}
-            weight_of[""] = 0 if "rating" in columns else 1
-            words, codes = distinct(columns["event"])
-            plain = ["" if is_missing(word) else plain_name(id_text(word)) for word in words]
-            weights *= np.array([weight_of.get(word, np.nan) for word in plain], np.float32)[codes]
-            problem = f"is not a usual word for an event. Give its weight, or 0, in {option('event_weights')}"
-            columns["event"].refuse(unrated & np.isnan(weights), problem)
-        return np.where(unrated & (weights > 0), weights, np.float32(np.nan))
 
-    def _read_matrix(self, table: Table, matrix: MatrixLayout) -> Understanding:
-        if not matrix.items:
-            raise InputError(f"{table.name} has no columns of ratings")
-        header = matrix.item_column(table)
-        items = self._pairs.items.read(header)
-        for labels, values in matrix.batches(table, self._options, self._matrix_rows):
-            users, rated = self._pairs.users.read(labels), ~np.isnan(values)
-            labels.refuse((users == BLANK) & rated.any(axis=1), "is not a user's id, but the row has ratings")
-            header.refuse((items == BLANK) & rated.any(axis=0), "is not an item's id, but the column has ratings")
-            self._pairs.add(np.repeat(users, rated.sum(axis=1)), np.broadcast_to(items, rated.shape)[rated])
-            self._add_values(values[rated], labels, np.nonzero(rated)[0])
-            self._matrix_rows += len(users)
-        self._has_gaps = True
-        user = "row number" if matrix.user is None else table.label(matrix.user)
-        item = "header" if table.header else "column number"
-        return {"layout": "matrix", "columns": {"user": user, "item": item}, "missing": matrix.missing}
+def _values_and_weights(columns: Columns) -> tuple[Floats, Floats]:
+    """Each row's rating, and its weight as an event. Either is NaN where the row is not of that kind."""
+    table = columns["user"].table
+    nothing = np.broadcast_to(np.float32(np.nan), len(columns["user"]))
+    values = read_numbers(columns["rating"], "rating") if "rating" in columns else nothing
+    has_events = "rating" not in columns or "weight" in columns or "event" in columns
+    weights = _event_weights(columns, np.isnan(values)) if has_events else nothing
+    if table.options.unrated is not None and "rating" in columns:
+        is_marked = values == np.float32(table.options.unrated)
+        values[is_marked] = np.nan
+        weights = np.where(is_marked, np.float32(1), weights)
+        marked = counted(np.count_nonzero(is_marked), "row")
+        table.notes.append(f"took {marked} with the value {table.options.unrated:g} as met but not rated")
+    return values, weights
 
-    def _check_scale(self, values: np.ndarray, name: str) -> None:
-        if scale := scale_without_wild_values(values):
-            value, place = self._widest
-            raise InputError(
-                f"{place}: '{value:g}' is far outside the other ratings, which run from {scale[0]:g} to {scale[1]:g}. "
-                f"Correct it, give it as {option('missing')} if it stands for no rating, or give {option('scale')}"
-            )
 
-    def finish(self, name: str, check_scale: bool) -> Ratings:
-        rows, values, weights = self._pairs.finish(), self._values.whole(), None
-        marked = self._options.unrated
-        if self._weights or marked is not None:
-            weights = np.full(len(values), np.nan, np.float32)
-            for first, batch in self._weights:
-                weights[first : first + len(batch)] = batch
-        if weights is not None and marked is not None:
-            is_marked = values == np.float32(marked)
-            values[is_marked] = np.nan
-            weights[is_marked] = 1
-            count = counted(int(is_marked.sum()), "row")
-            self.notes.append(f"Took {count} with the value {marked:g} as met but not rated")
-        if check_scale and not self._options.scale:
-            self._check_scale(values[~np.isnan(values)], name)
-        if self._has_gaps:
-            keep = ~np.isnan(values if weights is None else np.fmax(values, weights))
-            rows, values = kept_rows(rows, keep), values[keep]
-            weights = None if weights is None else weights[keep]
-        if rows.pairs.dated and rows.pairs.times.max() < 365 * DAY:
-            self.notes.append(
-                f"Read as seconds, the times all fall in 1970. If that is wrong, give {option('date_format')}"
-            )
-        ratings = assembled(rows, values, weights)
-        if not len(ratings) and not len(ratings.unrated):
-            raise InputError(f"{name} holds no ratings")
-        return replace(ratings, notes=(*self.notes, *ratings.notes), scale=self._options.scale)
+def _ratings(tables: list[Table], loaded: list[Columns], checks_scale: bool) -> Ratings:
+    first = tables[0]
+    numbers = [_values_and_weights(columns) for columns in loaded]
+    values = joined([values for values, _ in numbers])
+    weights = joined([weights for _, weights in numbers])
+    is_rated = ~np.isnan(values)
+    rows = read_pairs(loaded, required=is_rated)
+    places = [columns.get("rating", columns["user"]) for columns in loaded]
+    if checks_scale:
+        check_scale(values, places)
+    is_kept = is_rated
+    if not is_rated.all():
+        is_filled = rows.pairs.users != BLANK
+        is_kept = is_rated | (is_filled & ~np.isnan(weights))
+        if (left_out := is_filled & ~is_kept).any():
+            column, row = locate(places, int(left_out.argmax()))
+            lack = "without a rating" if is_rated.any() else "without a rating or a weight above 0"
+            column.table.notes.append(f"left out {counted(left_out.sum(), 'row')} {lack}, from {column.place(row)}")
+    notes = [note for table in tables for note in table.named_notes()]
+    loaded.clear()  # the columns would be one more copy of the rows
+    places.clear()
+    if not is_kept.any():
+        raise InputError(f"{first.name} holds no {first.purpose.noun}")
+    if not is_kept.all() or any(table.form["layout"] == "matrix" for table in tables):
+        rows = kept_rows(rows, is_kept)
+        values = values[is_kept]
+        weights = weights[is_kept]
+    if rows.pairs.dated and rows.pairs.times.max() < 365 * DAY:
+        notes.append(
+            f"Read as seconds, the times all fall in 1970. If that is wrong, give {first.option('date_format')}"
+        )
+    ratings = assembled(rows, values, None if is_rated.sum() == len(values) else weights)
+    notes += [*ratings.notes, *look_alikes(ratings.user_ids, "user"), *look_alikes(ratings.item_ids, "item")]
+    name = PurePath(first.name).name + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
+    return replace(
+        ratings,
+        source=Source(name) if first.is_file else Source(),
+        notes=tuple(notes),
+        scale=first.options.scale,
+        files=tuple({"name": table.name, **table.form, "header": bool(table.header)} for table in tables),
+    )
 
 
 def _read(
-    source: Any, options: ReadOptions, collector: _Collector, check_scale: bool
-) -> tuple[Ratings, list[Understanding]]:
-    with open_tables(source, options, "ratings") as tables:
-        files = [collector.read(table) for table in tables]
-    name = PurePath(files[0]["name"]).name + (f" and {len(files) - 1} more" if len(files) > 1 else "")
-    origin = Source(name) if "format" in files[0] else Source()
-    return replace(collector.finish(files[0]["name"], check_scale), source=origin), files
-
-
-def inspect_ratings(source: Any, options: ReadOptions = DEFAULTS) -> tuple[Ratings, list[Understanding]]:
-    """The ratings, and how each file was understood."""
-    if isinstance(source, Ratings):
-        return source, []
-    return _read(source, options, _Collector(options), check_scale=True)
+    source: Any, options: ReadOptions, purpose: Purpose, load: Callable[[list[Table]], list[Columns]] = _load
+) -> Ratings:
+    with open_tables(source, options, purpose) as tables:
+        first = tables[0]
+        if not first.width:
+            raise InputError(f"{first.name} is empty")
+        return _ratings(tables, load(tables), checks_scale=purpose is _RATINGS)
 
 
 def read_ratings(source: Any, options: ReadOptions = DEFAULTS) -> Ratings:
-    """Ratings and events from a path, a list of paths, a data frame, columns, rows or a sparse matrix."""
-    return inspect_ratings(source, options)[0]
+    """Ratings, events, or both.
+
+    Args:
+        source: A path, a list of paths, a data frame, a dict of columns, a list of rows, a sparse matrix, or an
+            `Input` of one of these.
+        options: What the user said about it.
+    """
+    return source if isinstance(source, Ratings) else _read(source, options, _RATINGS)
 
 
 def read_events(source: Any, options: ReadOptions = DEFAULTS) -> Ratings:
-    """Every row as an event, whether or not the source has ratings. `with_events` adds the result to other data."""
-    of_events = {"events": True, "rating": None, "unrated": None, "scale": None, "matrix": False}
-    return read_ratings(source, options.model_copy(update=of_events))
+    """Every row as an event, whether or not it has a rating. `with_events` adds the result to other data.
+
+    Args:
+        source: Whatever `read_ratings` takes.
+        options: What the user said about it. They may be shared with ratings, so those about ratings are dropped.
+    """
+    if isinstance(source, Ratings):
+        weights = np.concatenate([np.ones(len(source), np.float32), source.unrated_weights])
+        return replace(source.take(slice(0)), unrated=source.pairs.followed_by(source.unrated), unrated_weights=weights)
+    about_ratings = dict.fromkeys(("rating", "unrated", "scale", "matrix"))
+    return _read(source, options.shared().model_copy(update=about_ratings | {"events": True}), _EVENTS)
 
 
 def read_predictions(source: Any, options: ReadOptions = DEFAULTS) -> Ratings:
-    """A user's own predictions, as `values`. The option `rating` names their column."""
-    options = options.model_copy(update={"matrix": bool(options.matrix)})
-    return _read(source, options, _Collector(options, prediction_layout), check_scale=False)[0]
+    """A user's own predictions, as `values`. They are held to no scale.
+
+    Args:
+        source: Whatever `read_ratings` takes.
+        options: What the user said about it. `rating` names the column of predictions.
+    """
+
+    def load(tables: list[Table]) -> list[Columns]:
+        return [table.read(prediction_roles(table)) for table in tables]
+
+    return _read(source, options, _PREDICTIONS, load)
+
+
+def _has_no_users(table: Table, user: str, known_items: Vocabulary) -> bool:
+    if table.options.user is not None or table.options.matrix or best_named(table, "user", {}):
+        return False
+    if user in map(id_text, table.sample(0)):
+        return False
+    return bool(table.header) or (table.width <= 2 and known_share(table, 0, known_items) > 0)
+
+
+def read_export(source: Any, user: Any, known_items: Vocabulary, options: ReadOptions = DEFAULTS) -> Ratings:
+    """One person's ratings, as Goodreads or Letterboxd export them. A table with a column of users is read as usual.
+
+    Args:
+        source: Whatever `read_ratings` takes.
+        user: The id to give the person.
+        known_items: The model's items, by which their column is known.
+        options: What the user said about it.
+    """
+
+    def load(tables: list[Table]) -> list[Columns]:
+        if not all(_has_no_users(table, clean_id(user), known_items) for table in tables):
+            return _load(tables)
+        loaded = []
+        for table in tables:
+            taken = named_columns(table, ("rating",), {"user": _NO_COLUMN})
+            taken["item"] = id_column_of(table, "item", known_items, taken)
+            roles = rating_roles(table, taken)
+            del roles["user"]
+            columns = table.read(roles)
+            codes = columns["item"].each(lambda item: not clean_id(item), np.int32)  # an empty row has no user either
+            loaded.append(columns | {"user": Column(table, [user, None], codes)})
+        return loaded
+
+    return source if isinstance(source, Ratings) else _read(source, options, _RATINGS, load)

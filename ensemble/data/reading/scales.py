@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ensemble.data.reading.table import Column, locate
 from members.kernels.jit import Floats
 
 _USUAL_TOP = 10  # no value up to this is wild
@@ -16,7 +17,7 @@ def _is_scale(levels: np.ndarray, counts: np.ndarray) -> bool:
     return bool(upper >= counts.sum() / 5 and top <= (_HIGHEST_TOP if in_half_steps else _USUAL_TOP))
 
 
-def scale_without_wild_values(values: Floats) -> tuple[float, float] | None:
+def _scale_without_wild_values(values: Floats) -> tuple[float, float] | None:
     """The ends of the scale that the values are on, if some lie beyond twice its largest. Otherwise None."""
     if len(values) < 20 or (values.min() >= -_USUAL_TOP and values.max() <= _USUAL_TOP):
         return None
@@ -32,7 +33,7 @@ def scale_without_wild_values(values: Floats) -> tuple[float, float] | None:
     return None
 
 
-def unrated_marker(values: Floats) -> float | None:
+def _unrated_marker(values: Floats) -> float | None:
     """0 or -1, if it is the lowest value, under a scale of stars, and far commoner than the step above it."""
     lowest = float(values.min(initial=1))
     if lowest not in (0, -1):
@@ -45,3 +46,38 @@ def unrated_marker(values: Floats) -> float | None:
     levels, counts = np.unique(values[values > lowest], return_counts=True)
     is_stars = len(levels) >= 3 and levels[-1] <= _USUAL_TOP and _is_scale(levels, counts)
     return lowest if is_stars else None
+
+
+def check_scale(values: Floats, columns: list[Column]) -> None:
+    """Refuse a value outside the declared scale or, if there is none, one that lies apart from the others.
+
+    Args:
+        values: Each row's rating, or NaN.
+        columns: Where they come from, one after another.
+    """
+    table = columns[0].table
+
+    def refuse(wrong: np.ndarray, problem: str) -> None:
+        if wrong.any():
+            column, row = locate(columns, int(wrong.argmax()))
+            raise column.error(row, problem)
+
+    if table.options.scale:
+        low, high = table.options.scale
+        problem = f"is outside the scale of {low:g} to {high:g}. Are the columns in the right order?"
+        return refuse((values < low) | (values > high), problem)
+    ratings = values[~np.isnan(values)] if np.isnan(values.max(initial=0)) else values
+    if scale := _scale_without_wild_values(ratings):
+        low, high = scale
+        refuse(
+            (values < low) | (values > high),
+            f"is far outside the other ratings, which run from {low:g} to {high:g}. Correct it, give it as "
+            f"{table.option('missing')} if it stands for no rating, or give {table.option('scale')}",
+        )
+    is_explained = table.options.missing is not None or table.options.unrated is not None or table.form.get("sparse")
+    if not is_explained and (marker := _unrated_marker(ratings)) is not None:
+        refuse(
+            values == marker,
+            f"lies apart from the other ratings, and may mean 'not rated'. If so, set {table.option('unrated')} to "
+            f"{marker:g}. If it is a rating, set {table.option('scale')} to {marker:g} {ratings.max():g}",
+        )

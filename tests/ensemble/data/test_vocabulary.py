@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensemble.data.reading.cells.ids import IdReader
+from ensemble.data.reading.cells.ids import read_ids
+from ensemble.data.reading.sources.frames import MemoryTable
 from ensemble.data.reading.table import Column
 from ensemble.data.vocabulary import Vocabulary
 
@@ -26,10 +27,10 @@ def test_another_spelling_is_another_id(text):
 
 
 def test_batches_of_numbers_and_of_text_are_numbered_as_one():
-    rng, reader = np.random.default_rng(0), IdReader()
+    rng = np.random.default_rng(0)
     batches = [rng.integers(900, size=600), rng.integers(2000, size=700, dtype=np.uint16), ["5", "five"]]
     batches += [rng.integers(3000, size=800), np.full(600, 2**64 - 1, np.uint64)]
-    positions = np.concatenate([reader.read(Column(cells, "row", range(len(cells)))) for cells in batches])
+    vocabulary, positions = read_ids([Column(MemoryTable("ids", None, None), cells) for cells in batches])
     texts = [str(cell) for cells in batches for cell in cells]
-    assert reader.vocabulary().ids == list(dict.fromkeys(texts))
-    assert reader.vocabulary().texts(positions).tolist() == texts
+    assert vocabulary.ids == list(dict.fromkeys(texts))
+    assert vocabulary.texts(positions).tolist() == texts

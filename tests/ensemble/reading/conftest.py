@@ -1,5 +1,6 @@
 import pytest
 
+from ensemble.data.reading import engine
 from ensemble.data.reading.sources import text
 
 
@@ -28,6 +29,6 @@ def rows():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    """Send all but a file's first rows through Arrow, in many batches."""
-    monkeypatch.setattr(text, "FIRST_BLOCK", 400)
-    monkeypatch.setattr(text, "BLOCK", 20_000)
+    """Send even a small file through Arrow, in many batches."""
+    monkeypatch.setattr(text, "HEAD_BYTES", 400)
+    monkeypatch.setattr(engine, "_BATCH_ROWS", 700)

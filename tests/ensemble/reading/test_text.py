@@ -109,7 +109,7 @@ def test_odd_ids_stay_text(write):
         ("user,item,rating\n", "holds no ratings"),
         (CLEAN + "\ncat,7,good\n", "ratings.csv, line 6: 'good' is not a rating"),
         (CLEAN + "cat,7,1e99\n", "line 5: '1e99' is not a finite rating"),
-        (CLEAN + "cat,7,3,5\n", "line 5: .* has 4 fields where the table has 3"),
+        (CLEAN + "cat,7,3,5\n", "line 5: .* has more fields than the table"),
         (CLEAN + ",7,3\n", "line 5 has no user"),
         (CLEAN + ",,3\n", "line 5 has no user"),
         ("1\n" + BODY, "line 1 has no item"),
@@ -123,7 +123,7 @@ def test_odd_ids_stay_text(write):
         ("".join(f"{n},{n % 5},{n * 37}\n" for n in range(30)), "ratings may be column 3 or column 2"),
         ("".join(f"{n},7,{n},{n % 5}\n" for n in range(30)), "ratings may be column 3 or column 4"),
         ("a~x~1\n", "--separator"),
-        ('{"user": 1, "item": 2, "rating": 3}\n', "is not a table"),
+        ("<!DOCTYPE html>\n", "is not a table"),
         (bytes(range(256)) * 4, "is not text"),
     ],
 )
@@ -175,7 +175,7 @@ PIECES = [*',,,;\t |"\n\n\n#\\\0é', "::", "1", "2", "3.5", "99", "user", "item"
 def test_any_text_gives_sound_data_or_a_clear_error(write, pieces, matrix, header):
     for read in (read_ratings, read_queries):
         try:
-            data = read(write("".join(pieces)), ReadOptions(matrix=matrix, header=header))
+            data = read(write("".join(pieces)), ReadOptions(matrix=matrix, header=header).shared())
         except InputError as error:
             assert "ratings.csv" in str(error)
         else:

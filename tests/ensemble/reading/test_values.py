@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ensemble.cli.output import write_csv
-from ensemble.data.reading import ReadOptions, id_column, read_items, read_predictions, read_queries, read_ratings
+from ensemble.data.reading import ReadOptions, id_column, read_predictions, read_queries, read_ratings, read_selection
 from ensemble.errors import InputError
 from ensemble.text import from_spreadsheet_text, spreadsheet_text
 
@@ -80,7 +80,7 @@ def test_our_own_csv_reads_back_as_the_same_ids(write, capsys):
     path = write(capsys.readouterr().out)
     for data in (read_ratings(path), read_queries(path), read_predictions(path)):
         assert data.user_ids.ids == data.item_ids.ids == ids
-    assert read_items(path) == ids
+    assert read_selection(path, data.item_ids).item_ids.ids == ids
 
 
 @pytest.mark.parametrize(

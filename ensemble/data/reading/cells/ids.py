@@ -2,20 +2,18 @@
 
 import re
 import unicodedata
-from itertools import count, repeat
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ensemble.data.numbering import distinct_integers
-from ensemble.data.reading.cells.distinct import convert_each, distinct, is_blank
-from ensemble.data.reading.table import FEW_ROWS, Column
+from ensemble.data.reading.cells.numbers import is_blank
+from ensemble.data.reading.table import FEW_ROWS, Column, as_list, counted, joined, listed
 from ensemble.data.vocabulary import Vocabulary, id_text
 from ensemble.text import from_spreadsheet_text
 from members.kernels.jit import Ints
 
 BLANK = -1  # in place of a position, for an empty cell
-_NEW = -2
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,]([0-9]+))?[eE]\+([0-9]{2})")
@@ -24,17 +22,18 @@ _ROUNDED = "is an id that has lost its last digits. Export the ids again, as tex
 
 def clean_id(value: Any) -> str:
     """An id as text, with the marks of a trip through floating point undone. Empty for an empty cell."""
+    if isinstance(value, str) and value.isascii() and value.isalnum():
+        return value
     if is_blank(value):
         return ""
-    if isinstance(value, float) and abs(value) > 2**53:
+    if isinstance(value, float | np.floating) and np.spacing(np.abs(value)) > 1:
         raise ValueError(_ROUNDED)
     text = id_text(value)
-    if text.isascii() and text.isalnum():
-        return text
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     if scientific := _SCIENTIFIC.fullmatch(text):
-        decimals, exponent = scientific[1] or "", int(scientific[2])
+        decimals = scientific[1] or ""
+        exponent = int(scientific[2])
         if len(decimals) < exponent and exponent >= 11:  # where spreadsheets start to round
             raise ValueError(_ROUNDED)
         if len(decimals.rstrip("0")) <= exponent:
@@ -42,41 +41,57 @@ def clean_id(value: Any) -> str:
     return unicodedata.normalize("NFC", text.strip("\0\ufeff"))
 
 
-class IdReader:
-    """Numbers ids in the order in which they first appear, over any number of batches."""
+def clean_written_id(value: Any) -> str:
+    """As `clean_id`, less what kept it text in a spreadsheet: our own apostrophe, or Goodreads' `="0439023483"`."""
+    if isinstance(value, str):
+        if value.isascii() and value.isalnum():
+            return value
+        is_wrapped = value.startswith('="') and value.endswith('"')
+        value = value[2:-1] if is_wrapped else from_spreadsheet_text(value)
+    return clean_id(value)
 
-    def __init__(self) -> None:
-        self._numbers = np.zeros(0, np.int64)  # the ids so far, as long as only columns of whole numbers have come
-        self._position_of: dict[str, int] = {}  # after that
-        self._given_as_numbers = True
 
-    def read(self, column: Column) -> Ints:
-        cells = column.cells
-        if column.in_file:
-            self._given_as_numbers = False
-        is_numbers = isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and np.can_cast(cells.dtype, np.int64)
-        if is_numbers and len(cells) > FEW_ROWS and not self._position_of:
-            return self._read_numbers(cells)
-        return self._read_texts(column)
+def _is_integers(column: Column) -> bool:
+    return isinstance(column.values, np.ndarray) and np.can_cast(column.values.dtype, np.int64)
 
-    def _read_numbers(self, cells: np.ndarray) -> Ints:
-        (values, codes), known = distinct_integers(cells), len(self._numbers)
-        self._numbers, positions = distinct_integers(np.concatenate([self._numbers, values]))
-        return positions[known:][codes] if known else codes
 
-    def _read_texts(self, column: Column) -> Ints:
-        values, codes = distinct(column)
-        if any(isinstance(value, str | bytes) for value in values):
-            self._given_as_numbers = False
-        if column.in_file:
-            values = [from_spreadsheet_text(value) if isinstance(value, str) else value for value in values]
-        known = self._position_of = self._position_of or dict(zip(["", *self.vocabulary().ids], count(BLANK)))
-        positions = np.fromiter(map(known.get, values, repeat(_NEW)), np.int32, len(values))
-        new = np.flatnonzero(positions == _NEW).tolist()
-        texts = convert_each(column, values, codes, clean_id, new)
-        positions[new] = [known.setdefault(text, len(known) - 1) for text in texts]
-        return codes if np.array_equal(positions, np.arange(len(values))) else positions[codes]
+def read_ids(columns: Sequence[Column]) -> tuple[Vocabulary, Ints]:
+    """The ids of one column after another, in the order of first appearance, and each row's position or BLANK."""
+    in_memory = not any(column.table.is_file for column in columns)
+    if all(map(_is_integers, columns)) and sum(map(len, columns)) > FEW_ROWS:
+        column = columns[0]
+        if len(columns) > 1:
+            column = Column(column.table, joined([part.by_row(part.values) for part in columns]))
+        column = column.distinct()
+        return Vocabulary(column.values, in_memory), np.asarray(column.codes, np.int32)
+    position_of = {"": BLANK}
+    parts: list[Any] = []
+    are_numbers = in_memory
+    for column in columns:
+        if isinstance(column.values, np.ndarray) and column.values.dtype in (np.float32, np.float16):
+            column.refuse(column.by_row(np.spacing(np.abs(column.values)) > 1), _ROUNDED)
+        column = column.distinct()
+        are_numbers = are_numbers and not any(isinstance(value, str | bytes) for value in as_list(column.values))
+        ids = column.converted(clean_written_id if "header" in column.table.form and not in_memory else clean_id)
+        by_value = np.array([position_of.setdefault(text, len(position_of) - 1) for text in ids], np.int32)
+        is_same = np.array_equal(by_value, np.arange(len(ids)))
+        parts.append(column.codes if is_same else column.by_row(by_value))
+    return Vocabulary(list(position_of)[1:], are_numbers), joined(parts)
 
-    def vocabulary(self) -> Vocabulary:
-        ids = list(self._position_of)[1:] if self._position_of else self._numbers
-        return Vocabulary(ids, self._given_as_numbers)
+
+def look_alikes(vocabulary: Vocabulary, side: str) -> list[str]:
+    """A note, if ids differ only in case, in the kind of a space or an apostrophe, or in a mark at the end."""
+    if vocabulary.are_integers:
+        return []
+    text = unicodedata.normalize("NFKC", "\0".join([*vocabulary.ids, ""])).casefold()
+    text = text.replace("\u2019", "'").replace("\u2018", "'").replace("\u200b", "").replace("  ", " ")
+    for mark in ".,;!":
+        text = text.replace(f"{mark}\0", "\0")
+    keys = text.split("\0")[:-1]
+    if len(set(keys)) == len(keys):
+        return []
+    groups: dict[str, list[str]] = {}
+    for key, original in zip(keys, vocabulary.ids, strict=False):
+        groups.setdefault(key, []).append(original)
+    alike = [group for group in groups.values() if len(group) > 1]
+    return [f"Kept apart {counted(sum(map(len, alike)), f'{side} id')} that look alike, such as {listed(alike[0], 3)}"]

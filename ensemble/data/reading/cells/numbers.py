@@ -1,4 +1,4 @@
-"""Columns of ratings become numbers, with NaN where there is none."""
+"""Columns of ratings and weights become numbers, with NaN where there is none."""
 
 import math
 import re
@@ -7,15 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.data.reading.cells.distinct import convert_each, distinct, is_blank
-from ensemble.data.reading.options import ReadOptions, option
-from ensemble.data.reading.table import Cells, Column, arrow_to_numpy, shown
-from members.kernels.jit import Floats
+from ensemble.data.reading.engine import arrow_to_numpy, first_cast
+from ensemble.data.reading.table import Cells, Column, as_list, shown
 
 _NOTHING = {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?", "."}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([., '])[0-9]{3}(\1[0-9]{3})+")  # an epoch, as a spreadsheet may show it
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a cell is empty, in any library's spelling."""
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, np.ndarray):
+        return False
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def is_missing(value: Any) -> bool:
@@ -39,62 +46,62 @@ def as_number(value: Any) -> float | None:
         return None
 
 
+def numbers_among(values: list[Any]) -> list[float]:
+    return [number for value in values if (number := as_number(value)) is not None]
+
+
 def plain_numbers(cells: Cells) -> np.ndarray | None:
-    """The whole column at once, if it holds nothing but numbers as programs write them."""
+    """All the cells at once, if they hold nothing but numbers as programs write them."""
     if isinstance(cells, np.ndarray):
         return cells if cells.dtype.kind in "iufb" else None
-    try:
-        if isinstance(cells, list):
-            return np.array(cells, np.float64) if set(map(type, cells)) <= {int, float, type(None)} else None
-        cells[:20].cast("float64")  # a cast that fails still visits every row, and slowly
-        return arrow_to_numpy(cells.cast("float64"))
-    except (ValueError, OverflowError):
-        return None
+    if isinstance(cells, list):
+        return np.array(cells, np.float64) if set(map(type, cells)) <= {float, type(None)} else None
+    cells = first_cast(cells, ["float64"])
+    return arrow_to_numpy(cells) if cells.type == "float64" else None
 
 
-class RatingReader:
-    """Reads one table's ratings, and remembers the decimal mark that they have shown."""
+def _decimal_mark(values: list[Any]) -> str:
+    """A comma if some value has one that cannot separate thousands."""
+    texts = (_plain(value) for value in values if isinstance(value, str) and "," in value)
+    return "," if any(_NUMBER.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text) for text in texts) else "."
 
-    def __init__(self, options: ReadOptions) -> None:
-        self._options = options
-        self.decimal: str | None = options.decimal
 
-    def read(self, column: Column) -> Floats:
-        numbers = plain_numbers(column.cells) if self.decimal != "," or isinstance(column.cells, np.ndarray) else None
-        with np.errstate(over="ignore"):
-            values = (self._parse(column) if numbers is None else numbers).astype(np.float32)
-        if (marker := as_number(self._options.missing)) is not None:
-            values[values == np.float32(marker)] = np.nan
-        column.refuse(np.isinf(values), "is not a finite rating")
-        if self._options.scale:
-            low, high = self._options.scale
-            outside = (values < low) | (values > high)
-            if self._options.unrated is not None:
-                outside &= values != self._options.unrated
-            column.refuse(outside, f"is outside the scale of {low:g} to {high:g}. Are the columns in the right order?")
-        return values
+def _parsed(column: Column, role: str) -> np.ndarray:
+    table = column.table
+    column = column.distinct()
+    decimal = table.options.decimal or table.form.get("decimal") or _decimal_mark(as_list(column.values))
+    if decimal == ",":
+        table.form["decimal"] = decimal
 
-    def _parse(self, column: Column) -> np.ndarray:
-        values, codes = distinct(column)
-        if self.decimal is None:
-            texts = (_plain(value) for value in values if isinstance(value, str))
-            telling = (text for text in texts if _NUMBER.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text))
-            self.decimal = "," if any("," in text for text in telling) else None
-        return np.array(convert_each(column, values, codes, self._rating), np.float64)[codes]
-
-    def _rating(self, value: Any) -> float:
-        if is_missing(value) or (isinstance(value, str) and value.strip() == self._options.missing):
+    def number_of(value: Any) -> float:
+        if is_missing(value) or (isinstance(value, str) and value.strip() == table.options.missing):
             return math.nan
         number = as_number(value)
         if number is None:
             raise ValueError(
-                f"is not a rating. Correct it, give it as {option('missing')} if it stands for no rating, "
-                f"or name the ratings' column with {option('rating')}"
+                f"is not a {role}. Correct it, give it as {table.option('missing')} if it stands for no {role}, "
+                f"or name the {role}s' column with {table.option(role)}"
             )
-        other_mark = "." if self.decimal == "," else ","
-        if isinstance(value, str) and other_mark in value:
-            if self._options.decimal:
-                raise ValueError(f"does not have the decimal mark {shown(self.decimal)}")
-            if _MAYBE_THOUSANDS.fullmatch(_plain(value)):
-                raise ValueError(f"may have a decimal mark or a thousands separator. Give {option('decimal')}")
+        if isinstance(value, str) and ("." if decimal == "," else ",") in value:
+            is_thousands = _MAYBE_THOUSANDS.fullmatch(_plain(value))
+            if table.options.decimal and is_thousands:
+                return float(re.sub("[.,]", "", _plain(value)))
+            if table.options.decimal and not _GROUPED.fullmatch(_plain(value)):
+                raise ValueError(f"does not have the decimal mark {shown(decimal)}")
+            if is_thousands:
+                raise ValueError(f"may have a decimal mark or a thousands separator. Give {table.option('decimal')}")
         return number
+
+    return column.each(number_of, np.float64)
+
+
+def read_numbers(column: Column, role: str, dtype: type = np.float32) -> np.ndarray:
+    """Each row's number. `role` says what it is, such as `rating`."""
+    options = column.table.options
+    numbers = plain_numbers(column.values) if options.decimal != "," else None
+    with np.errstate(over="ignore"):
+        values = _parsed(column, role).astype(dtype) if numbers is None else column.by_row(numbers.astype(dtype))
+    if (marker := as_number(options.missing)) is not None:
+        values[values == dtype(marker)] = np.nan
+    column.refuse(np.isinf(values), f"is not a finite {role}")
+    return values

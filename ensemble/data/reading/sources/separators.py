@@ -1,4 +1,8 @@
-"""Which separator a text file uses."""
+"""Which separator a text file uses.
+
+DuckDB's sniffer is not asked. It knows neither `::` nor spaces, takes the bars in a column of genres for the separator,
+and skips all the rows above one that is too long.
+"""
 
 import re
 from collections import Counter
@@ -6,14 +10,9 @@ from collections import Counter
 from ensemble.data.reading.cells.numbers import as_number
 
 SPACES = " "  # any run of spaces and tabs
+BY_NAME = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 
-_BY_NAME = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 _CANDIDATES = ("::", "\t", ";", "|", ",")  # a tie goes to the earlier, which is the less likely inside a value
-_QUOTED = re.compile(r'"[^"]*"')
-
-
-def named_separator(name: str) -> str:
-    return _BY_NAME.get(name.lower(), name)
 
 
 def _spaced_width(line: str) -> int:
@@ -24,7 +23,8 @@ def _spaced_width(line: str) -> int:
 
 def find_separator(text: str) -> str:
     """The one that cuts most lines into the same number of fields, and then the one that gives most fields."""
-    lines = [line for line in _QUOTED.sub("x", text).split("\n", 200)[:200] if line.strip() and line[0] not in "#%"]
+    lines = re.sub(r'"[^"]*"', "x", text).split("\n", 200)[:200]
+    lines = [line for line in lines if line.strip() and line[0] not in "#%"]
     widths = {mark: [line.count(mark) + 1 for line in lines] for mark in _CANDIDATES}
     if 2 * sum(width > 1 for width in widths["::"]) > len(lines):
         return "::"
@@ -37,3 +37,9 @@ def find_separator(text: str) -> str:
         return any(width > 1 for width in widths[mark][-2:]), count, width
 
     return max(widths, key=fit)
+
+
+def single_spaced(lines: str) -> str:
+    if not any(gap in f"\n{lines}\n" for gap in ("  ", "\t", " \n", "\n ")):
+        return lines
+    return re.sub(r"[ \t]+", " ", lines).replace(" \n", "\n").replace("\n ", "\n").strip(" ")

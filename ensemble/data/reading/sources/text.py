@@ -1,187 +1,202 @@
-"""Delimited text, a block of lines at a time.
+"""Delimited text. DuckDB parses it strictly, as text, and guesses nothing."""
 
-Arrow parses a large block in which every line is one full row. Python's csv module takes the others, and so a small
-file needs no heavy import, and every row has its exact line number.
-"""
-
-import csv
-import io
+import bisect
+import contextlib
+import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
-from typing import IO, Any
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice
+from typing import Any, TypeVar
 
-from ensemble.data.reading.options import ReadOptions, option
+from ensemble.data.reading.engine import MAX_LINE, EngineError, fetch_columns, fetch_rows, number_types
+from ensemble.data.reading.sources import heading
+from ensemble.data.reading.sources.decoding import rewritten
 from ensemble.data.reading.sources.files import File
-from ensemble.data.reading.sources.rows import Heading, Row, is_footer
-from ensemble.data.reading.sources.separators import SPACES, find_separator, named_separator
-from ensemble.data.reading.table import Column, Table, shown
+from ensemble.data.reading.sources.separators import BY_NAME, SPACES, find_separator, single_spaced
+from ensemble.data.reading.table import SAMPLE_ROWS, Column, Roles, Table, counted, shown
 from ensemble.errors import InputError
 
-FIRST_BLOCK = 1 << 16  # characters
-BLOCK = 1 << 25
-MAX_LINE = 1 << 24
+T = TypeVar("T")
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # by preference; more make wrong guesses on short files
-_ENCODING_SEARCH = 1 << 26  # bytes
-_STAND_IN = "\x1f"  # for a separator of several characters, since both parsers want one
+HEAD_BYTES = 1 << 16  # a file up to this size is read without Arrow, which would slow `predict`'s start
+_STAND_IN = "\x1f"  # for a separator that is longer than DuckDB takes
+_SEAL = b'\n"\x01"\n'
 
-
-def _find_encoding(stream: IO[bytes]) -> str:
-    """Judged by the first stretch of the file that is not ASCII."""
-    stretches = (stream.read(FIRST_BLOCK) for _ in range(_ENCODING_SEARCH // FIRST_BLOCK))
-    sample = next((stretch for stretch in stretches if not stretch.isascii() or not stretch), b"")
-    if not sample:
-        return "utf_8"
-    for _ in range(500):  # end on a whole character
-        sample += stream.read(2) if sample[-1] >= 0x80 else b""
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
-    return min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
+# A cell that a short row lacks is NULL, and an empty one is '', since no cell is the character 1.
+_SCAN = f"""read_csv($path, delim = $separator, quote = $quote, escape = $escape, columns = $columns, header = $header,
+    null_padding = $ragged, parallel = NOT $ragged, nullstr = CASE WHEN $ragged THEN chr(1) ELSE '' END,
+    auto_detect = false, hive_partitioning = false, compression = 'none', strict_mode = true,
+    max_line_size = {MAX_LINE}, buffer_size = {MAX_LINE})"""
 
 
-def _rest_of_row(name: str, stream: IO[str], block: str) -> str:
-    lines = [stream.readline(MAX_LINE)]
-    if len(lines[0]) == MAX_LINE:
-        raise InputError(f"{name} has a line of over {MAX_LINE:,} characters, so it is not a table")
-    quotes = (block.count('"') if '"' in block else 0) + lines[0].count('"')  # searching is faster than counting
-    while quotes % 2 and len(lines) < 1000:  # the bound is for a quote that stands alone, as in 12"
-        lines.append(stream.readline(FIRST_BLOCK))
-        quotes += lines[-1].count('"')
-    return "".join(lines)
+class TextTable(Table):
+    """A record is what DuckDB calls a row: the titles, the header and comments are records too."""
 
+    def open(self, file: File, separator: str | None = None) -> None:
+        """Look at the first records of a file from `as_utf8`."""
+        head = file.start(HEAD_BYTES).decode(errors="replace")
+        if hint := re.match(r'"?sep=(.)"?[,;]*\n', head):  # Excel's
+            separator = hint[1]
+        if self.options.separator:
+            separator = BY_NAME.get(self.options.separator.lower(), self.options.separator)
+        separator = separator or find_separator(head)
+        if self.form["format"] == "text":
+            self.form["separator"] = separator
+        if separator == SPACES:
+            file = rewritten(file, "utf_8", single_spaced)
+        elif len(separator.encode()) > 2:
+            file = rewritten(file, "utf_8", lambda lines: lines.replace(self.form["separator"], _STAND_IN))
+            separator = _STAND_IN
+        self._separator = separator
+        self._file = self._without_footer(file)
+        self._quotings = [{"quote": '"', "escape": '"'}, {"quote": '"', "escape": "\\"}]  # the second is MySQL's
+        if separator in ("\t", "|", "::", _STAND_IN):  # often written with no thought of quoting
+            self._quotings.append({"quote": "", "escape": ""})
+        with self._file.path.open("rb") as stream:
+            first_lines = islice(stream, heading.MAX_TITLE_ROWS + SAMPLE_ROWS)
+            self._cells = 2 + max((line.count(separator.encode()) for line in first_lines), default=0)
+        self._skipped: list[int] = []  # the records that are comments
+        self._is_small = self._file.path.stat().st_size <= HEAD_BYTES
+        self._ragged_file = self._sealed() if self._is_small else self._file
+        self._read_heading()
 
-def _read_blocks(file: File, encoding: str) -> Iterator[str]:
-    """Text with \\n for line ends, cut at the end of a line outside quotes."""
-    file.stream.seek(0)
-    try:
-        with io.TextIOWrapper(file.stream, encoding) as stream:
-            size = FIRST_BLOCK
-            while block := stream.read(size):
-                yield block + _rest_of_row(file.name, stream, block)
-                size = BLOCK
-    except LookupError:
-        raise InputError(f"{shown(encoding)} is not an encoding. Correct {option('encoding')}") from None
-    except UnicodeError:
-        raise InputError(f"{file.name} is not {encoding} text throughout. Give {option('encoding')}") from None
+    def _without_footer(self, file: File) -> File:
+        with file.path.open("rb") as stream:
+            tail_start = stream.seek(max(0, file.path.stat().st_size - HEAD_BYTES))
+            above, _, last = stream.read().rstrip(f" \n\x1a{self._separator}".encode()).rpartition(b"\n")
+        row = last.decode(errors="replace").replace('"', "").split(self._separator)
+        if not above or last.count(b'"') % 2 or not heading.is_footer(row):
+            return file
+        self.notes.append(f"skipped the last row, {shown(row[0])}")
+        copy = rewritten(file, "utf_8")
+        os.truncate(copy.path, tail_start + len(above) + 1)
+        return copy
 
+    def _sealed(self) -> File:
+        """On one thread, DuckDB lets a quote that is never closed swallow the rest, unless another one follows."""
+        copy = rewritten(self._file, "utf_8")
+        with copy.path.open("ab") as stream:
+            stream.write(_SEAL)
+        return copy
 
-@dataclass(frozen=True)
-class _Block:
-    text: str
-    separator: str  # one character
-    where: str
-    first_line: int
+    def _read_heading(self) -> None:
+        query = f"FROM {_SCAN} LIMIT {heading.MAX_TITLE_ROWS + SAMPLE_ROWS}"
+        records = self._in_any_quoting(lambda: fetch_rows(query, self._parameters()))
+        rows = [[cell for cell in record if cell is not None] for record in records]
+        rows = [row for row in rows if row and row != [_SEAL.decode().strip()]]
+        start, has_header = heading.find_start(self, rows)
+        self._first = start + has_header  # the first record of data
+        self._rows = [row for row in rows[self._first :] if heading.filled(row)]
+        self._rows = [row for row in self._rows if len(row) > 1 or not heading.is_comment(row)]
+        if titles := [row for row in rows[:start] if heading.filled(row) and not row[0].startswith("sep=")]:
+            text = next(cell for cell in titles[0] if cell.strip())
+            self.notes.insert(0, f"skipped {counted(len(titles), 'row')} above the table, starting with {shown(text)}")
+        lengths = Counter(map(len, self._rows))
+        self.width = max((length for length, count in lengths.items() if 10 * count >= len(self._rows)), default=0)
+        if has_header:
+            self.header = [name.strip() for name in rows[start]]
+            is_numbered = all(row[0] == str(number) for number, row in enumerate(self._rows, 1))
+            if is_numbered and set(map(heading.extent, self._rows)) == {len(self.header) + 1}:
+                self.header.insert(0, "")  # R numbers the rows, and gives that column no name
+            self.width = len(self.header)
+        self._is_plain = start == 0 and self.width > 1 and all(len(row) == self.width for row in rows)
+        self.form["header"] = has_header
 
-    @staticmethod
-    def of(text: str, separator: str, where: str, first_line: int) -> "_Block":
-        if len(separator) > 1 or not separator.isascii():
-            text, separator = text.replace(separator, _STAND_IN), _STAND_IN
-        elif separator == SPACES and (text[:1] == " " or any(gap in text for gap in ("  ", "\t", " \n", "\n "))):
-            text = re.sub(r"[ \t]+", " ", text).replace(" \n", "\n").replace("\n ", "\n").strip(" ")
-        return _Block(text, separator, where, first_line)
+    def _parameters(self, ragged: bool = True) -> dict[str, Any]:
+        """Ragged records may have any length, and are read on one thread. The others must fit the table."""
+        columns = {f"c{number}": "VARCHAR" for number in range(self._cells if ragged else self.width)}
+        form = {"separator": self._separator, "ragged": ragged, "header": not ragged and bool(self.header)}
+        file = self._ragged_file if ragged else self._file
+        return {"path": str(file.path), "columns": columns} | form | self._quotings[0]
 
-    def rows(self) -> tuple[list[Row], list[int]]:
-        """The rows, and the line on which each starts."""
-        spellings: list[tuple[str, Any]] = [(self.text, csv.QUOTE_MINIMAL)]
-        if '\\"' in self.text:  # as MySQL and Book-Crossing write a quote
-            spellings.append((self.text.replace('\\"', '""'), csv.QUOTE_MINIMAL))
-        if self.separator in ("\t", "|", _STAND_IN):  # often written with no thought of quoting
-            spellings.append((self.text, csv.QUOTE_NONE))
-        for text, quoting in spellings:
-            lines = io.StringIO(text)
-            reader = csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True)
-            rows, starts = [], [self.first_line]
+    def _in_any_quoting(self, read: Callable[[], T]) -> T:
+        """The first quoting under which the file is well formed stays in use."""
+        errors = []
+        while self._quotings:
             try:
-                for row in reader:
-                    rows.append(row)
-                    starts.append(self.first_line + reader.line_num)
-                return rows, starts[:-1]
-            except csv.Error as error:
-                cause = error
-        line = self.text.split("\n")[starts[-1] - self.first_line]
-        raise InputError(f"{self.where} {starts[-1]}: {shown(line)} has a quote out of place or a huge value ({cause})")
+                return read()
+            except EngineError as error:
+                errors.append(str(error))
+                del self._quotings[0]
+        raise self._refusal(errors[0])
 
-    def regular_columns(self, width: int, wanted: Sequence[int], lines: int) -> list[Column] | None:
-        """The columns, if Arrow finds one full row on each line."""
-        if '"' in self.text and ('\\"' in self.text or f'{self.separator} "' in self.text):
-            return None
-        import pyarrow as pa
-        from pyarrow import csv as arrow_csv
+    def _refusal(self, message: str) -> InputError:
+        line = re.search(r"Line: (\d+)(?:\nOriginal Line: (.*))?", message)
+        where = f"{self.name}, line {line[1]}: {shown(line[2] or '')}" if line else self.name
+        if "unterminated quote" in message:
+            return InputError(f"{where} has a quote out of place")
+        if "Expected Number of Columns" in message:
+            return self._too_long(where)
+        if "unicode" in message.lower():
+            return InputError(f"{where} is not UTF-8, unlike the text before it. Give {self.option('encoding')}")
+        if "line size" in message.lower():
+            return InputError(f"{self.name} has a line of over {MAX_LINE:,} bytes, so it is not a table")
+        return InputError(f"{where} cannot be read: {message.splitlines()[0]}")
 
-        names = [str(column) for column in range(width)]
-        types = {names[column]: pa.string() for column in wanted}
-        try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(self.text.encode()),
-                arrow_csv.ReadOptions(column_names=names, block_size=1 << 22),
-                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(
-                    column_types=types,
-                    include_columns=list(types),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if len(table) != lines:
-            return None
-        numbers = range(self.first_line, self.first_line + lines)
-        return [Column(table[names[column]].combine_chunks(), self.where, numbers, True) for column in wanted]
-
-    def without_footer(self, heading: Heading) -> "_Block":
-        """The file's last block, less the empty rows and totals at its end."""
-        end = len(self.text.rstrip(f" \n\x1a{self.separator}"))
-        start = self.text.rfind("\n", 0, end) + 1
-        last = [cell.strip('"') for cell in self.text[start:end].split(self.separator)]
-        if is_footer(last):
-            heading.note_skipped(f"the last row, {shown(last[0])}")
-            return replace(self, text=self.text[:start])
-        return replace(self, text=self.text[: self.text.find("\n", end) + 1 or None].rstrip("\x1a"))
-
-
-def _refuse_other_formats(name: str, text: str, separator: str) -> None:
-    if len(re.findall("[\0-\10]", text.replace(separator, ""))) > 5 + len(text) // 100 or text[257:262] == "ustar":
-        raise InputError(
-            f"{name} is not text, Excel, Parquet, zip, gzip, bzip2 or xz. Unpack it or save it as one of these. "
-            f"If it is UTF-16 text, give {option('encoding')}"
+    def _too_long(self, where: str) -> InputError:
+        return InputError(
+            f"{where} has more fields than the table. Put quotes round values that hold the separator, "
+            f"or give {self.option('separator')}"
         )
-    if re.match(r'\s*(\[\s*)?\{\s*["\']|\s*<(\?xml|!doctype|html)|%%MatrixMarket', text, re.IGNORECASE):
-        raise InputError(f"{name} is not a table: it starts with {shown(text[:30])}. Save it as CSV, Excel or Parquet")
 
+    def sample(self, column: int) -> list[Any]:
+        return [row[column] if column < len(row) else "" for row in self._rows]
 
-def text_table(file: File, options: ReadOptions) -> Table:
-    encoding = options.encoding or _find_encoding(file.stream)
-    texts = _read_blocks(file, encoding)
-    text = next(texts, "").removeprefix("\ufeff")
-    if hint := re.match(r'"?sep=(.)"?[,;]*(?=\n)', text):  # Excel's
-        text = text[hint.end() :]
-    separator = named_separator(options.separator) if options.separator else hint[1] if hint else find_separator(text)
-    _refuse_other_formats(file.name, text, separator)
-    where = f"{file.name}, line"
-    heading = Heading.of(_Block.of(text, separator, where, 1).rows()[0], options)
+    def load(self, roles: Roles) -> dict[str, Column]:
+        if self._is_plain:
+            parameters = self._parameters(ragged=False)
+            types = {} if self._is_small else number_types(self, roles)
+            typed = parameters["columns"] | {f"c{column}": kind for column, kind in types.items()}
+            for columns in [typed, parameters["columns"]] if types else [typed]:
+                with contextlib.suppress(EngineError):  # a later record has other text, length or quotes
+                    return self._fetch(roles, "c{}", f"FROM {_SCAN}", parameters | {"columns": columns})
+        if not self._is_small:
+            self._ragged_file = self._sealed()
+        return self._in_any_quoting(lambda: self._load_ragged(roles))
 
-    def batches(wanted: Sequence[int]) -> Iterator[list[Column]]:
-        line, current = 1, text
-        for following in chain(texts, [""]):
-            block = _Block.of(current, separator, where, line)
-            block = block if following else block.without_footer(heading)
-            lines = block.text.count("\n") + (not block.text.endswith("\n"))
-            if line > 1 and (columns := block.regular_columns(heading.width, wanted, lines)):
-                yield columns
-            else:
-                rows, starts = block.rows()
-                first = heading.first if line == 1 else 0
-                yield heading.columns(rows[first:], where, starts[first:], wanted)
-            line, current = line + lines, following
+    def _fetch(self, roles: Roles, cell: str, rest: str, parameters: dict[str, Any]) -> dict[str, Column]:
+        query = f"SELECT {', '.join(map(cell.format, roles.values()))} {rest}"
+        if not self._is_small:
+            return fetch_columns(self, list(roles), query, parameters)
+        rows = fetch_rows(query, parameters)
+        return {role: Column(self, [row[number] for row in rows]) for number, role in enumerate(roles)}
 
-    if encoding in ("cp1252", "latin_1") and not options.encoding:
-        heading.notes.append(
-            f"read as {encoding}, since it is not UTF-8. If text looks wrong, give {option('encoding')}"
+    def _load_ragged(self, roles: Roles) -> dict[str, Column]:
+        """Short rows are filled out, comments among them are skipped, and long rows are refused."""
+        self._cells = max(self._cells, self.width + 1)
+        beyond = ", ".join(f"c{number}" for number in range(self.width, self._cells))
+        records = f"FROM (SELECT *, row_number() OVER () - 1 AS record FROM {_SCAN}) WHERE record >= {self._first}"
+        records += """ AND c0 <> '"' || chr(1) || '"'"""  # the seal is NULL, unless quotes are off
+        may_be_comment = f"(c{self.width - 1} IS NULL OR c{self.width} IS NOT NULL) AND c0[1] IN ('#', '%', '`')"
+        odd = f"{records} AND (trim(concat({beyond})) <> '' OR {may_be_comment}) LIMIT 100000"
+        self._skipped = []
+        for *cells, record in fetch_rows(odd, self._parameters()):
+            row = [cell for cell in cells if cell is not None]
+            if heading.is_comment(row) and not heading.has_numbers(row[1:]):
+                self._skipped.append(record)
+            elif heading.extent(row) > self.width:
+                raise self._too_long(f"{self.name}, {self._place_of_record(record)}: {shown(' | '.join(row))}")
+        parameters = self._parameters() | {"skipped": self._skipped}
+        columns = self._fetch(
+            roles, "nullif(c{}, '')", f"{records} AND NOT list_contains($skipped, record)", parameters
         )
-    form = {"format": "text", "encoding": encoding.replace("_", "-"), "separator": separator}
-    return Table(file.name, heading.header, heading.width, heading.sample, batches, form, heading.notes)
+        if self._skipped:
+            first = self._place_of_record(self._skipped[0])
+            self.notes.append(f"skipped {counted(len(self._skipped), 'comment')}, from {first}")
+        return columns
+
+    def place(self, row: int) -> str:
+        rows_above = [record - self._first - count for count, record in enumerate(self._skipped)]
+        return self._place_of_record(self._first + row + bisect.bisect_right(rows_above, row))
+
+    def _place_of_record(self, record: int) -> str:
+        """DuckDB numbers no lines: it passes over empty ones, and a quoted value may span several. This is slow."""
+        if self.form["format"] == "workbook":
+            return f"row {record + 1}"
+        breaks = r"len(regexp_extract_all(concat(*COLUMNS(*)), '\n+'))"
+        query = f"SELECT coalesce(sum({breaks}), 0) FROM (FROM {_SCAN} LIMIT {record})"
+        [[continued]] = self._in_any_quoting(lambda: fetch_rows(query, self._parameters()))
+        with self._file.path.open("rb") as stream:
+            numbers = (number for number, line in enumerate(stream, 1) if line != b"\n")
+            return f"line {next(islice(numbers, record + continued, None), record + 1)}"

@@ -1,0 +1,200 @@
+"""Reading tables with a row for each item or user: titles and attributes."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from ensemble.data.reading.cells.ids import BLANK, read_ids
+from ensemble.data.reading.cells.numbers import as_number, is_blank, is_missing, read_numbers
+from ensemble.data.reading.cells.times import is_date, readings_of
+from ensemble.data.reading.engine import arrow_to_numpy
+from ensemble.data.reading.names import is_unnamed
+from ensemble.data.reading.options import DEFAULTS, Purpose, ReadOptions
+from ensemble.data.reading.roles import fill_by_position, id_column_of, named_columns, unclear
+from ensemble.data.reading.sources import open_tables
+from ensemble.data.reading.table import SAMPLE_ROWS, Column, Table, as_list, counted, listed
+from ensemble.data.vocabulary import Vocabulary, id_text
+from ensemble.errors import InputError
+from members.data import UNKNOWN, Side
+
+_ITEM_FILES = r"(movies|items|titles|books|movie_titles)\..*|u\.item"
+_TITLES = Purpose("titles", _ITEM_FILES, ("item", "title"), "--titles")
+_LISTS = (list, tuple, set, np.ndarray)
+
+
+def _mismatch(table: Table, side: Side, ids: Vocabulary, known_ids: Vocabulary | None) -> str:
+    """What to say if none of the ids is known. Empty if one is."""
+    if known_ids is None or not len(known_ids) or (known_ids.positions(ids) != UNKNOWN).any():
+        return ""
+    return (
+        f"none of its ids, such as {listed(ids.ids, 3)}, is a known {side}, such as {listed(known_ids.ids, 3)}. "
+        f"Correct them, or name their column with {table.option(side)}"
+    )
+
+
+def _clean_text(value: Any) -> str | None:
+    return None if is_blank(value) else unicodedata.normalize("NFC", id_text(value))  # a sheet holds 1984 as 1984.0
+
+
+def read_titles(source: Any, options: ReadOptions = DEFAULTS, known_ids: Vocabulary | None = None) -> dict[str, str]:
+    """Titles by item id. An item that comes twice has its last title.
+
+    Args:
+        source: A file, a data frame, a pandas Series or a mapping.
+        options: What the user said about it.
+        known_ids: The items that have ratings, by which the column of ids is known among several.
+    """
+    is_series = hasattr(source, "iloc") and not hasattr(source, "columns")
+    if is_series or (isinstance(source, Mapping) and all(np.ndim(title) == 0 for title in source.values())):
+        source = {"item": list(source.keys()), "title": [title for _, title in source.items()]}
+    titles: dict[str, str] = {}
+    with open_tables(source, options, _TITLES) as tables:
+        for table in tables if tables[0].width else ():
+            roles = named_columns(table, ("title",))
+            if table.header and not roles and named_columns(table, ("item",)):
+                raise unclear(table, "no column has a usual name for the title", table.option("title"))
+            roles["item"] = id_column_of(table, "item", known_ids, roles)
+            fill_by_position(table, roles, ("title",))
+            columns = table.load(roles)
+            ids, positions = read_ids([columns["item"]])
+            texts = columns["title"].each(_clean_text, object)
+            is_given = texts.astype(bool)
+            columns["title"].refuse(is_given & (positions == BLANK), "is a title without an item")
+            titles.update(zip(ids.texts(positions[is_given]), texts[is_given], strict=True))
+        if tables[0].is_file and not titles:
+            raise InputError(f"{tables[0].name} holds no titles")
+        if titles and (mismatch := _mismatch(tables[0], "item", Vocabulary(list(titles)), known_ids)):
+            tables[0].notes.append(mismatch)
+        for table in tables:
+            table.log_notes()
+    return titles
+
+
+@dataclass(frozen=True)
+class AttributeTable:
+    """A row for each of `ids`, in the order of their positions.
+
+    Attributes:
+        name: The file's, for messages.
+        ids: The users or items.
+        columns: An array for each other column, by its name, or `column 2` and so on without a header. Its dtype tells
+            what it holds: float64 for numbers, with NaN for gaps; datetime64[s] for dates, with NaT; two-dimensional
+            float32 for embeddings, with rows of NaN; and object for text or for lists of texts, with None.
+    """
+
+    name: str
+    ids: Vocabulary
+    columns: dict[str, np.ndarray]
+
+
+def _list_values(column: Column) -> np.ndarray:
+    """Lists of numbers that all have one length are an embedding. Other lists hold labels."""
+    cells = column.values
+    if not isinstance(cells, list) and re.search(r"list<\w*: (half)?(float|double)>", str(cells.type)):
+        lengths = arrow_to_numpy(cells.combine_chunks().value_lengths())
+        if len(sizes := np.unique(lengths[lengths > 0])) == 1:
+            vectors = np.full((len(cells), int(sizes[0])), np.nan, np.float32)
+            vectors[lengths > 0] = arrow_to_numpy(cells.combine_chunks().flatten()).reshape(-1, int(sizes[0]))
+            return vectors
+    rows = [cell if isinstance(cell, _LISTS) else [] if is_blank(cell) else [cell] for cell in as_list(cells)]
+    widths = set(map(len, rows)) - {0}
+    if len(widths) == 1 and all(isinstance(next(iter(row)), float | np.floating) for row in rows if len(row)):
+        gap = np.full(widths.pop(), np.nan)
+        return np.array([row if len(row) else gap for row in rows], np.float32)
+    labels = ([text for text in map(_clean_text, row) if text] or None for row in rows)
+    return np.fromiter(labels, object, len(rows))
+
+
+def _dates(column: Column) -> np.ndarray | None:
+    """None unless every value is a date. Dates that have two meanings are refused."""
+    readings = [seconds for seconds in readings_of(column).values() if not np.isinf(seconds).any()]
+    if any(not np.array_equal(readings[0], other, equal_nan=True) for other in readings[1:]):
+        row = int(np.argmax(np.fmax.reduce(readings) > np.fmin.reduce(readings)))
+        raise column.error(row, f"may have its day or its month first. Give {column.table.option('date_format')}")
+    return np.floor(readings[0]).astype("datetime64[s]") if readings else None
+
+
+def _attribute_values(column: Column) -> np.ndarray:
+    """Numbers or dates if every value is one, and otherwise text. A code such as 02138 is text."""
+    options = column.table.options
+    cells = column.values
+    if isinstance(cells, np.ndarray):
+        return cells.astype("datetime64[s]" if cells.dtype.kind == "M" else np.float64)
+    kinds = set(map(type, cells)) if isinstance(cells, list) else set()
+    if kinds.intersection(_LISTS) or "list<" in str(getattr(cells, "type", "")):
+        return _list_values(column)
+    if dict in kinds or re.match("struct|map", str(getattr(cells, "type", ""))):
+        return _list_values(Column(column.table, [cell and str(cell) for cell in as_list(cells)]))
+
+    def is_given(value: Any) -> bool:
+        return not is_missing(value) and value != options.missing
+
+    column = column.distinct()
+    values = as_list(column.values)
+    first = list(islice(filter(is_given, values), SAMPLE_ROWS))
+    if all(map(_is_amount, filter(is_given, values))):
+        return read_numbers(column, "value", np.float64)
+    if first and all(map(is_date, first)) and (dates := _dates(column)) is not None:
+        return dates
+    return column.each(lambda value: None if value == options.missing else _clean_text(value), object)
+
+
+def _is_amount(value: Any) -> bool:
+    is_code = isinstance(value, str) and value[:1] == "0" and value[1:2].isdigit()
+    return not is_code and as_number(value) is not None
+
+
+def read_attributes(
+    source: Any, side: Side, options: ReadOptions = DEFAULTS, known_ids: Vocabulary | None = None
+) -> AttributeTable:
+    """What is known about users or items. An id that comes twice has its last row.
+
+    Args:
+        source: A file or table. The ids are its first column, or have a usual name, or match `known_ids`.
+        side: `user` or `item`.
+        options: What the user said about it.
+        known_ids: The ids that have ratings. If they are given, a table that has none of them is refused.
+    """
+    usual_files = _ITEM_FILES if side == "item" else r"users\..*|u\.user"
+    purpose = Purpose("attributes", usual_files, (side, "decimal", "missing", "date_format"), f"--{side}-attributes")
+    with open_tables(source, options, purpose) as tables:
+        first = tables[0]
+        if first.width < 2:
+            raise InputError(f"{first.name} holds no attributes: it needs a column of ids and at least one other")
+        loaded: list[dict[str, Column]] = []
+        for table in tables:
+            id_column = id_column_of(table, side, known_ids, {})
+            others = [column for column in range(table.width) if column != id_column]
+            others = [column for column in others if column or not is_unnamed(table.header[0] if table.header else "0")]
+            names = {f".{table.label(column)}": column for column in others}  # the dot keeps them apart from roles
+            if len(names) < len(others) or (loaded and names.keys() | {side} != loaded[0].keys()):
+                raise InputError(f"{table.name}: the columns need different names, and the same ones in every part")
+            loaded.append(table.load({side: id_column} | names))
+        ids, positions = read_ids([columns[side] for columns in loaded])
+        if mismatch := _mismatch(first, side, ids, known_ids):
+            raise InputError(f"{first.name}: {mismatch}")
+        filled = np.flatnonzero(positions != BLANK)
+        rows = np.zeros(len(ids), np.int64)
+        rows[positions[filled]] = filled
+        if len(rows) < len(positions):
+            first.notes.append(
+                f"left out {counted(len(positions) - len(rows), 'row')} whose id is empty or comes again"
+            )
+        columns = {}
+        for name in list(loaded[0])[1:]:
+            columns[name[1:]] = _attribute_values(_whole([part.pop(name) for part in loaded]))[rows]
+        for table in tables:
+            table.log_notes()
+        return AttributeTable(first.name, ids, columns)
+
+
+def _whole(parts: list[Column]) -> Column:
+    """The parts of one column together, so that all of them decide what it holds."""
+    if len(parts) == 1:
+        return parts[0]
+    return Column(parts[0].table, [cell for part in parts for cell in as_list(part.values)])
