@@ -1,6 +1,11 @@
-"""Facts about a query's user, item and moment, which tell a blender when to trust which column."""
+"""Facts about a query's user, item and moment, which tell a blender when to trust which column.
 
-from typing import Any
+A support is log(1 + count). A window is the user's ratings around the query's moment: those of the same second, those
+near it, or a wide stretch of them.
+"""
+
+from collections import namedtuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +36,8 @@ USER_FEATURES = (
     "user_item_mean",
     "user_slope",  # of the user's ratings against their items' means
 )
+_WINDOWS = ("second", "near", "wide")
+_WINDOW_FEATURES = ("support", "mean", "deviation", "item_mean", "item_support")
 TIME_FEATURES = (
     "day",
     "item_age",
@@ -41,96 +48,154 @@ TIME_FEATURES = (
     "rating_before",
     "rating_after",
     "day_support",
-    *(
-        f"{window}_{name}"
-        for window in ("second", "near", "wide")
-        for name in ("support", "mean", "deviation", "item_mean", "item_support")
-    ),
+    *(f"{window}_{name}" for window in _WINDOWS for name in _WINDOW_FEATURES),
 )
-FEATURES = (*ITEM_FEATURES, *USER_FEATURES, *TIME_FEATURES)  # a support is log(1 + count)
+FEATURES = (*ITEM_FEATURES, *USER_FEATURES, *TIME_FEATURES)
 
-_FIRST_USER, _FIRST_TIME = len(ITEM_FEATURES), len(ITEM_FEATURES) + len(USER_FEATURES)
-_SUPPORT, _MEAN, _DEVIATION, _TOP_SHARE, _FIRST_DAY = range(len(ITEM_FEATURES))
+
+def _places(names: tuple[str, ...]) -> Any:
+    """Each name's number, as an attribute that kernels can read."""
+    return namedtuple("Places", names)(*range(len(names)))
+
+
+AT = _places(FEATURES)  # the item's come first, so these are also the columns of `item_features`
+_IN_WINDOW = _places(_WINDOW_FEATURES)
+_WINDOW = _places(_WINDOWS)
+
 _PRIOR_COUNT = 3  # means and deviations are shrunk by this many typical ratings
 _REACH = 24  # ratings on either side of a query's moment
 _ABSENT = -1.0
+_TYPICAL = -1  # the last row of `item_features`
 
 
 @kernel
 def _add_up_items(items: Ints, values: Floats, times: Times, top: float, sums: DoubleMatrixOut) -> None:
     for n in range(len(items)):
-        item, value = items[n], values[n]
-        sums[item, _SUPPORT] += 1
-        sums[item, _MEAN] += value
-        sums[item, _DEVIATION] += np.float64(value) * value
-        sums[item, _TOP_SHARE] += value >= top
+        item = items[n]
+        sums[item, AT.item_support] += 1
+        sums[item, AT.item_mean] += values[n]
+        sums[item, AT.item_deviation] += np.float64(values[n]) * values[n]
+        sums[item, AT.item_top_share] += values[n] >= top
         if len(times) and times[n] != NO_TIME:
-            sums[item, _FIRST_DAY] = min(sums[item, _FIRST_DAY], times[n] / DAY)
+            sums[item, AT.item_first_day] = min(sums[item, AT.item_first_day], times[n] / DAY)
 
 
 def item_features(ratings: RatingMatrix, high: float) -> Matrix:
-    """A row per item and a last one, of typical values, for an unknown item."""
-    sums = np.zeros((ratings.n_items + 1, len(ITEM_FEATURES)))
-    sums[:, _FIRST_DAY] = 2**32 / DAY
-    _add_up_items(ratings.items, ratings.values, ratings.times, high, sums)
-    counts, moments = sums[:, :1], sums[:, _MEAN:_FIRST_DAY]
-    moments[:] = (moments + _PRIOR_COUNT * moments.sum(axis=0) / max(1, len(ratings))) / (counts + _PRIOR_COUNT)
-    sums[:, _DEVIATION] = np.sqrt(np.maximum(sums[:, _DEVIATION] - sums[:, _MEAN] ** 2, 0))
-    sums[:, _SUPPORT] = np.log1p(sums[:, _SUPPORT])
-    return sums.astype(np.float32)
+    """A row of ITEM_FEATURES per item and a last one, of typical values, for an unknown item."""
+    table = np.zeros((ratings.n_items + 1, len(ITEM_FEATURES)))
+    table[:, AT.item_first_day] = 2**32 / DAY
+    _add_up_items(ratings.items, ratings.values, ratings.times, high, table)
+
+    counts = table[:, [AT.item_support]]
+    averaged = [AT.item_mean, AT.item_deviation, AT.item_top_share]
+    prior_sums = _PRIOR_COUNT * table[:, averaged].sum(axis=0) / max(1, len(ratings))
+    table[:, averaged] = (table[:, averaged] + prior_sums) / (counts + _PRIOR_COUNT)
+    variances = table[:, AT.item_deviation] - table[:, AT.item_mean] ** 2
+    table[:, AT.item_deviation] = np.sqrt(np.maximum(variances, 0))
+    table[:, AT.item_support] = np.log1p(table[:, AT.item_support])
+    return table.astype(np.float32)
+
+
+def typical_rating(item_table: Matrix) -> tuple[float, float]:
+    """The mean and deviation of all ratings, from the table of `item_features`."""
+    return float(item_table[_TYPICAL, AT.item_mean]), float(item_table[_TYPICAL, AT.item_deviation])
 
 
 @inline
-def _describe_user(items: Ints, values: Floats, table: Matrix, low: float, high: float, out: FloatsOut) -> None:
-    mean, deviation, count = table[-1, _MEAN], table[-1, _DEVIATION], f32(len(items) + _PRIOR_COUNT)
-    first = second = tops = bottoms = support = item_first = item_second = cross = f32(0)
+def _describe_user(items: Ints, values: Floats, item_table: Matrix, low: float, high: float, row: FloatsOut) -> None:
+    mean = item_table[_TYPICAL, AT.item_mean]
+    deviation = item_table[_TYPICAL, AT.item_deviation]
+    value_sum = value_squares = item_sum = item_squares = products = tops = bottoms = supports = f32(0)
     for n in range(len(items)):
-        value, item_mean = values[n] - mean, table[items[n], _MEAN] - mean
-        first, second, cross = first + value, second + value * value, cross + value * item_mean
-        item_first, item_second = item_first + item_mean, item_second + item_mean * item_mean
-        tops, bottoms = tops + f32(values[n] >= high), bottoms + f32(values[n] <= low)
-        support += table[items[n], _SUPPORT]
+        value = values[n] - mean
+        item_mean = item_table[items[n], AT.item_mean] - mean
+        value_sum += value
+        value_squares += value * value
+        products += value * item_mean
+        item_sum += item_mean
+        item_squares += item_mean * item_mean
+        tops += f32(values[n] >= high)
+        bottoms += f32(values[n] <= low)
+        supports += item_table[items[n], AT.item_support]
+
+    count = f32(len(items) + _PRIOR_COUNT)
     variance = deviation * deviation + f32(1e-12)
-    out[0], out[1] = log(f32(1 + len(items))), mean + first / count
-    out[2] = np.sqrt(max((second + _PRIOR_COUNT * variance) / count - (first / count) ** 2, 0))
-    out[3], out[4] = (tops + _PRIOR_COUNT * table[-1, _TOP_SHARE]) / count, bottoms / count
-    out[5], out[6] = support / max(1, len(items)), mean + item_first / count
-    out[7] = (cross - first * item_first / count + variance) / (
-        item_second - item_first * item_first / count + variance
-    )
+    row[AT.user_support] = log(f32(1 + len(items)))
+    row[AT.user_mean] = mean + value_sum / count
+    mean_square = (value_squares + _PRIOR_COUNT * variance) / count
+    row[AT.user_deviation] = np.sqrt(max(mean_square - (value_sum / count) ** 2, 0))
+    row[AT.user_top_share] = (tops + _PRIOR_COUNT * item_table[_TYPICAL, AT.item_top_share]) / count
+    row[AT.user_bottom_share] = bottoms / count
+    row[AT.user_item_support] = supports / max(1, len(items))
+    row[AT.user_item_mean] = mean + item_sum / count
+    covariation = products - value_sum * item_sum / count + variance
+    variation = item_squares - item_sum * item_sum / count + variance
+    row[AT.user_slope] = covariation / variation
 
 
 @inline
-def _describe_moment(moment: Any, items: Ints, values: Floats, times: Times, table: Matrix, out: FloatsOut) -> None:
-    """`out` is a whole row of features, with the item's and the user's filled in."""
-    at, user_mean, count = _FIRST_TIME, out[_FIRST_USER + 1], len(times)
-    before, after = first_at_or_after(times, 0, count, moment), first_at_or_after(times, 0, count, moment + 1)
-    out[at], out[at + 1] = moment / DAY, moment / DAY - out[_FIRST_DAY]
-    out[at + 2] = log(f32(1 + max(moment - times[0], 0))) if count else _ABSENT
-    out[at + 3] = (before + after + 1) / (2 * count + 2)
-    out[at + 4] = log(f32(1 + moment - times[before - 1])) if before else _ABSENT
-    out[at + 5] = log(f32(1 + times[after] - moment)) if after < count else _ABSENT
-    out[at + 6] = values[before - 1] - user_mean if before else 0
-    out[at + 7] = values[after] - user_mean if after < count else 0
-    day = first_at_or_after(times, after, count, moment + DAY // 2) - first_at_or_after(
-        times, 0, before, moment - DAY // 2
-    )
-    out[at + 8] = log(f32(1 + day))
+def _window_weight(window: int, seconds: np.float32, steps: np.float32) -> np.float32:
+    """For a rating that is so many seconds, and so many of the user's ratings, away from the query."""
+    if window == _WINDOW.second:
+        return f32(seconds == 0)
+    if window == _WINDOW.near:
+        return f32(1) / (f32(1) + steps * steps / f32(4) + seconds / f32(120))
+    return f32(1) / (f32(1) + steps / f32(12))
+
+
+@inline
+def _describe_moment(
+    moment: Any, items: Ints, values: Floats, times: Times, item_table: Matrix, row: FloatsOut
+) -> None:
+    """`row` has the item's and the user's features filled in."""
+    user_mean = row[AT.user_mean]
+    count = len(times)
+    before = first_at_or_after(times, 0, count, moment)  # so many ratings are earlier
+    after = first_at_or_after(times, 0, count, moment + 1)  # the first later one
+    day_begins = first_at_or_after(times, 0, before, moment - DAY // 2)
+    day_ends = first_at_or_after(times, after, count, moment + DAY // 2)
+
+    row[AT.day] = moment / DAY
+    row[AT.item_age] = moment / DAY - row[AT.item_first_day]
+    row[AT.user_age] = log(f32(1 + max(moment - times[0], 0))) if count else _ABSENT
+    row[AT.place_in_history] = (before + after + 1) / (2 * count + 2)
+    row[AT.gap_before] = log(f32(1 + moment - times[before - 1])) if before else _ABSENT
+    row[AT.gap_after] = log(f32(1 + times[after] - moment)) if after < count else _ABSENT
+    row[AT.rating_before] = values[before - 1] - user_mean if before else 0
+    row[AT.rating_after] = values[after] - user_mean if after < count else 0
+    row[AT.day_support] = log(f32(1 + day_ends - day_begins))
+
     middle = (before + after) // 2
-    for window in range(3):
-        mass = first = second = item_mean = item_support = f32(0)
+    for window in range(len(_WINDOWS)):
+        mass = value_sum = value_squares = item_means = item_supports = f32(0)
         for n in range(max(0, middle - _REACH), min(count, middle + _REACH)):
-            gap, steps = f32(abs(times[n] - moment)), f32(max(before - n, n + 1 - after, 0))
-            weight = f32(gap == 0) if window == 0 else f32(1) / (f32(1) + steps * steps / f32(4) + gap / f32(120))
-            weight = f32(1) / (f32(1) + steps / f32(12)) if window == 2 else weight
+            weight = _window_weight(window, f32(abs(times[n] - moment)), f32(max(before - n, n + 1 - after, 0)))
             value = values[n] - user_mean
-            mass, first, second = mass + weight, first + weight * value, second + weight * value * value
-            item_mean += weight * (table[items[n], _MEAN] - out[_MEAN])
-            item_support += weight * (table[items[n], _SUPPORT] - out[_SUPPORT])
-        to, share = at + 9 + 5 * window, f32(1) / (mass + f32(1e-6))
-        out[to], out[to + 1] = log(f32(1) + mass), first * share
-        out[to + 2] = np.sqrt(abs(second * share - (first * share) ** 2))
-        out[to + 3], out[to + 4] = item_mean * share, item_support * share
+            mass += weight
+            value_sum += weight * value
+            value_squares += weight * value * value
+            item_means += weight * (item_table[items[n], AT.item_mean] - row[AT.item_mean])
+            item_supports += weight * (item_table[items[n], AT.item_support] - row[AT.item_support])
+        share = f32(1) / (mass + f32(1e-6))
+        first = AT.second_support + len(_WINDOW_FEATURES) * window
+        row[first + _IN_WINDOW.support] = log(f32(1) + mass)
+        row[first + _IN_WINDOW.mean] = value_sum * share
+        row[first + _IN_WINDOW.deviation] = np.sqrt(abs(value_squares * share - (value_sum * share) ** 2))
+        row[first + _IN_WINDOW.item_mean] = item_means * share
+        row[first + _IN_WINDOW.item_support] = item_supports * share
+
+
+class Queries(NamedTuple):
+    users: Ints
+    items: Ints
+    times: Times
+
+
+class History(NamedTuple):
+    start: Longs
+    items: Ints
+    values: Floats
+    times: Times
 
 
 @kernel
@@ -138,48 +203,40 @@ def _describe_pairs(
     first: int,
     last: int,
     order: Ints,
-    users: Ints,
-    asked: Ints,
-    moments: Times,
-    start: Longs,
-    items: Ints,
-    values: Floats,
-    times: Times,
-    table: Matrix,
+    queries: Queries,
+    history: History,
+    item_table: Matrix,
     low: float,
     high: float,
     out: MatrixOut,
 ) -> None:
-    user, begin, end, of_user = -2, 0, 0, np.empty(len(USER_FEATURES), np.float32)
+    """`order` takes the queries user by user, so that each user is described once."""
+    user = -2
+    begin = end = 0
+    of_user = np.empty(len(FEATURES), np.float32)
     for query in order[first:last]:
+        if queries.users[query] != user:
+            user = queries.users[query]
+            begin, end = (history.start[user], history.start[user + 1]) if user >= 0 else (0, 0)
+            _describe_user(history.items[begin:end], history.values[begin:end], item_table, low, high, of_user)
         row = out[query]
-        if users[query] != user:
-            user = users[query]
-            begin, end = (start[user], start[user + 1]) if user >= 0 else (0, 0)
-            _describe_user(items[begin:end], values[begin:end], table, low, high, of_user)
-        for k in range(len(ITEM_FEATURES)):
-            row[k] = table[asked[query], k]
-        for k in range(len(USER_FEATURES)):
-            row[_FIRST_USER + k] = of_user[k]
-        if len(moments) and moments[query] != NO_TIME:
-            _describe_moment(
-                np.int64(moments[query]), items[begin:end], values[begin:end], times[begin:end], table, row
-            )
+        for place in range(len(ITEM_FEATURES)):
+            row[place] = item_table[queries.items[query], place]
+        for place in range(AT.user_support, AT.user_support + len(USER_FEATURES)):
+            row[place] = of_user[place]
+        if len(queries.times) and queries.times[query] != NO_TIME:
+            moment = np.int64(queries.times[query])
+            items = history.items[begin:end]
+            _describe_moment(moment, items, history.values[begin:end], history.times[begin:end], item_table, row)
 
 
-def typical_rating(table: Matrix) -> tuple[float, float]:
-    """The mean and deviation of all ratings, from `item_features`' table."""
-    return float(table[-1, _MEAN]), float(table[-1, _DEVIATION])
-
-
-def relative_to(predictions: Floats, features: Matrix) -> Matrix:
-    """The features with every typical rating among them as a difference from the prediction."""
-    shifted, user_mean = features.copy(), features[:, FEATURES.index("user_mean")]
-    for name in ("rating_before", "rating_after", "second_mean", "near_mean", "wide_mean"):
-        shifted[:, FEATURES.index(name)] += user_mean - predictions
-    shifted[:, _MEAN] -= predictions
-    shifted[:, FEATURES.index("user_item_mean")] = user_mean - predictions
-    return shifted
+def query_features(pairs: Pairs, ratings: RatingMatrix, item_table: Matrix, low: float, high: float) -> Matrix:
+    """A row of FEATURES per pair. Those of time are 0 for a query without one."""
+    out = np.zeros((len(pairs), len(FEATURES)), np.float32)
+    queries = Queries(pairs.users, pairs.items, pairs.times)
+    history = History(ratings.start, ratings.items, ratings.values, ratings.times)
+    for_rows(_describe_pairs, len(pairs), pairs.order_by_user(), queries, history, item_table, low, high, out, weight=8)
+    return out
 
 
 def no_features(count: int) -> Matrix:
@@ -187,10 +244,12 @@ def no_features(count: int) -> Matrix:
     return np.broadcast_to(np.float32(0), (count, len(FEATURES)))
 
 
-def query_features(pairs: Pairs, ratings: RatingMatrix, table: Matrix, low: float, high: float) -> Matrix:
-    """A row of FEATURES per pair, from `item_features`' table. Those of time are 0 for a query without one."""
-    out = np.zeros((len(pairs), len(FEATURES)), np.float32)
-    queries = pairs.order_by_user(), pairs.users, pairs.items, pairs.times
-    history = ratings.start, ratings.items, ratings.values, ratings.times
-    for_rows(_describe_pairs, len(pairs), *queries, *history, table, low, high, out, weight=8)
-    return out
+def relative_to(predictions: Floats, features: Matrix) -> Matrix:
+    """The features, with every typical rating among them as a difference from the prediction."""
+    above_prediction = features[:, AT.user_mean] - predictions
+    shifted = features.copy()
+    for place in (AT.rating_before, AT.rating_after, AT.second_mean, AT.near_mean, AT.wide_mean):
+        shifted[:, place] += above_prediction
+    shifted[:, AT.item_mean] -= predictions
+    shifted[:, AT.user_item_mean] = above_prediction
+    return shifted

@@ -1,26 +1,33 @@
 """Prediction intervals, calibrated on the probe.
 
-A regression estimates the size of a query's error. The quantiles of the probe's errors, in units of that size, then
-give an interval at any level.
+A regression estimates the size of a query's error. The probe's errors, in units of that size, are sorted into a few
+bands of size, and the quantiles of a query's band give its interval at any level. The bands keep easy queries, such as
+those of a user who gives five stars to everything, from narrowing the intervals of the others.
 """
 
 import numpy as np
 
-from blend.features import FEATURES
+from blend.features import AT
 from members.kernels.jit import Floats, Matrix
 from members.layout import Array, Layout, State
 
-INTERVAL_LAYOUT: Layout = {"size_weights": Array("8", np.float64), "error_quantiles": Array("401", np.float64)}
 _LEVELS = np.linspace(0, 1, 401)
-_CLUES = [FEATURES.index(name) for name in ("user_deviation", "item_deviation", "user_support", "item_support")]
-_FEWEST_ROWS = 200  # with fewer, every query gets the same size
+INTERVAL_LAYOUT: Layout = {
+    "size_weights": Array("8", np.float64),
+    "size_edges": Array("size_edges", np.float64),
+    "error_quantiles": Array(f"size_edges+1 {len(_LEVELS)}", np.float64),
+}
+_CLUES = [AT.user_deviation, AT.item_deviation, AT.user_support, AT.item_support]
+_FEWEST_ROWS_FOR_SIZES = 400  # with fewer, every query gets the same size
+_FEWEST_ROWS_IN_A_BAND = 1000
+_MOST_BANDS = 8
+_UNBOUNDED = 1e30  # finite, so that it can be interpolated
 
 
 def _clues(predictions: Floats, features: Matrix) -> np.ndarray:
-    centred = predictions.astype(np.float64) - features[:, FEATURES.index("item_mean")]
-    return np.column_stack(
-        [np.ones(len(centred)), features[:, _CLUES], predictions, predictions.astype(np.float64) ** 2, centred]
-    )
+    exact = predictions.astype(np.float64)
+    above_item_mean = exact - features[:, AT.item_mean]
+    return np.column_stack([np.ones(len(exact)), features[:, _CLUES], exact, exact**2, above_item_mean])
 
 
 def _sizes(weights: np.ndarray, clues: np.ndarray) -> np.ndarray:
@@ -28,16 +35,39 @@ def _sizes(weights: np.ndarray, clues: np.ndarray) -> np.ndarray:
     return np.clip((clues * weights).sum(axis=1), 0.25, 4)
 
 
+def _quantiles(errors: np.ndarray) -> np.ndarray:
+    """A new error falls below the k-th least of n with chance k / (n + 1), so a few errors bound only low levels."""
+    ordered = np.concatenate([[-_UNBOUNDED], np.sort(errors), [_UNBOUNDED]])
+    ranks = _LEVELS * (len(errors) + 1)
+    outward = np.where(_LEVELS < 0.5, np.floor(ranks + 1e-9), np.ceil(ranks - 1e-9))
+    return ordered[outward.astype(int)]
+
+
 def calibrate(predictions: Floats, values: Floats, features: Matrix) -> State:
-    errors, clues = (values - predictions).astype(np.float64), _clues(predictions, features)
+    """The arrays of INTERVAL_LAYOUT, from predictions that were made without these values."""
+    errors = (values - predictions).astype(np.float64)
+    clues = _clues(predictions, features)
     weights = np.zeros(clues.shape[1])
-    if len(errors) >= _FEWEST_ROWS and errors.any():
+    if len(errors) >= _FEWEST_ROWS_FOR_SIZES and errors.any():
         weights = np.linalg.lstsq(clues, np.abs(errors) / np.abs(errors).mean())[0]
-    return {"size_weights": weights, "error_quantiles": np.quantile(errors / _sizes(weights, clues), _LEVELS)}
+    sizes = _sizes(weights, clues)
+
+    bands = min(len(errors) // _FEWEST_ROWS_IN_A_BAND, _MOST_BANDS)
+    edges = np.unique(np.quantile(sizes, np.arange(1, bands) / bands, method="lower")) if bands > 1 else np.zeros(0)
+    # Equal sizes share a band, which can leave the one above it nearly empty.
+    counts_above = np.bincount(np.searchsorted(edges, sizes), minlength=len(edges) + 1)[1:]
+    edges = edges[counts_above >= _FEWEST_ROWS_IN_A_BAND // 2]
+    band_of_row = np.searchsorted(edges, sizes)
+    quantiles = [_quantiles((errors / sizes)[band_of_row == band]) for band in range(len(edges) + 1)]
+    return {"size_weights": weights, "size_edges": edges, "error_quantiles": np.array(quantiles)}
 
 
-def interval(calibration: State, predictions: Floats, features: Matrix, level: float) -> np.ndarray:
-    """A row of lower bounds and a row of upper ones."""
-    reach = np.interp([(1 - level) / 2, (1 + level) / 2], _LEVELS, calibration["error_quantiles"])
-    reach = np.array([min(reach[0], 0), max(reach[1], 0)])
-    return predictions + reach[:, None] * _sizes(calibration["size_weights"], _clues(predictions, features))
+def interval(calibration: State, predictions: Floats, features: Matrix, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and the upper bounds, unclipped. They always hold the prediction."""
+    sizes = _sizes(calibration["size_weights"], _clues(predictions, features))
+    bands = np.searchsorted(calibration["size_edges"], sizes)
+    tails = np.round([(1 - level) / 2, (1 + level) / 2], 12)
+    reaches = np.array([np.interp(tails, _LEVELS.round(12), row) for row in calibration["error_quantiles"]])
+    lower = predictions + np.minimum(reaches[bands, 0], 0) * sizes
+    upper = predictions + np.maximum(reaches[bands, 1], 0) * sizes
+    return lower, upper

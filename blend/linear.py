@@ -10,26 +10,15 @@ from typing import Literal
 
 import numpy as np
 
-from blend.features import FEATURES
+from blend.features import AT
 from members.kernels.jit import DoubleMatrix, FloatsOut, Matrix, lean_kernel
 from members.kernels.threads import for_rows, parallel_map
 
 Basis = Literal["constant", "binned", "features"]
 Solver = Callable[[np.ndarray], np.ndarray]  # from a stack of Gram matrices, with the target last, to coefficients
 
-META_FEATURES = [
-    FEATURES.index(name)
-    for name in (
-        "user_support",
-        "item_support",
-        "user_deviation",
-        "user_mean",
-        "item_mean",
-        "second_support",
-        "near_support",
-    )
-]
-_SUPPORTS = META_FEATURES[:2]
+_SUPPORTS = [AT.user_support, AT.item_support]
+_BASIS_FEATURES = [*_SUPPORTS, AT.user_deviation, AT.user_mean, AT.item_mean, AT.second_support, AT.near_support]
 _RIDGES = 10.0 ** np.arange(-7, 0.1, 0.5)
 _ROWS_AT_ONCE = 2**14
 _MOST_GAIN = 0.95
@@ -37,21 +26,27 @@ _MOST_GAIN = 0.95
 
 def basis_knots(basis: Basis, features: Matrix, bins: int) -> np.ndarray:
     """What the basis functions need to know of the probe: edges between bins, or means and deviations."""
+    if basis == "constant":
+        return np.zeros(0)
     if basis == "binned":
-        return np.unique(np.quantile(features[:, _SUPPORTS].min(axis=1), np.arange(1, bins) / bins)).astype(np.float64)
-    meta = features[:, META_FEATURES if basis == "features" else []].astype(np.float64)
-    deviations = meta.std(axis=0)
-    return np.concatenate([meta.mean(axis=0), np.where(deviations > 1e-5, deviations, np.inf)])
+        support = features[:, _SUPPORTS].min(axis=1)
+        return np.unique(np.quantile(support, np.arange(1, bins) / bins)).astype(np.float64)
+    chosen = features[:, _BASIS_FEATURES].astype(np.float64)
+    deviations = chosen.std(axis=0)
+    return np.concatenate([chosen.mean(axis=0), np.where(deviations > 1e-5, deviations, np.inf)])
 
 
 def basis_values(basis: Basis, knots: np.ndarray, features: Matrix) -> Matrix:
     """A row per query; the first function is always 1."""
+    if basis == "constant":
+        return np.ones((len(features), 1), np.float32)
     if basis == "binned":
-        rest = np.searchsorted(knots, features[:, _SUPPORTS].min(axis=1))[:, None] == np.arange(len(knots) + 1)
+        bins = np.searchsorted(knots, features[:, _SUPPORTS].min(axis=1))
+        others = bins[:, None] == np.arange(len(knots) + 1)
     else:
         means, deviations = np.split(knots, 2)
-        rest = np.clip((features[:, META_FEATURES[: len(means)]] - means) / deviations, -4, 4)
-    return np.ascontiguousarray(np.hstack([np.ones((len(features), 1)), rest]), np.float32)
+        others = np.clip((features[:, _BASIS_FEATURES] - means) / deviations, -4, 4)
+    return np.ascontiguousarray(np.hstack([np.ones((len(features), 1)), others]), np.float32)
 
 
 @lean_kernel
@@ -91,31 +86,37 @@ def least_squares(grams: np.ndarray) -> np.ndarray:
 def ridge(shared: int) -> Solver:
     """Penalises all but the intercept; or, if there are more than `shared` coefficients, mostly those others."""
 
-    def path(gram: np.ndarray) -> list[np.ndarray]:
-        count = len(gram) - 1
-        mild = np.where(np.arange(count) < shared, 1e-3 if count > shared else 1, 1) * (np.arange(count) > 0)
-        return [
-            np.linalg.solve(gram[:-1, :-1] + np.diag(gram[0, 0] * size * mild + 1e-9), gram[:-1, -1])
-            for size in _RIDGES
-        ]
+    def fit(gram: np.ndarray, size: float) -> np.ndarray:
+        penalties = np.ones(len(gram) - 1)
+        if len(penalties) > shared:
+            penalties[:shared] = 1e-3
+        penalties[0] = 0
+        rows = gram[0, 0]
+        return np.linalg.solve(gram[:-1, :-1] + np.diag(rows * size * penalties + 1e-9), gram[:-1, -1])
 
     def solve(grams: np.ndarray) -> np.ndarray:
         whole = grams.sum(axis=0)
-        errors = np.sum([[_squared_error(held, fit) for fit in path(whole - held)] for held in grams], axis=0)
-        return path(whole)[int(np.argmin(errors))]
+
+        def cross_validated_error(size: float) -> float:
+            return sum(_squared_error(fold, fit(whole - fold, size)) for fold in grams)
+
+        return fit(whole, min(_RIDGES, key=cross_validated_error))
 
     return solve
 
 
 def non_negative(grams: np.ndarray) -> np.ndarray:
+    """Weights of at least 0, and a free intercept."""
     from scipy.optimize import nnls
 
     gram = grams.sum(axis=0)
     means = gram[0, 1:] / max(gram[0, 0], 1)
-    values, vectors = np.linalg.eigh(gram[1:, 1:] - np.outer(gram[0, 1:], means))
-    root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T
+    centred = gram[1:, 1:] - np.outer(gram[0, 1:], means)
+    values, vectors = np.linalg.eigh(centred)
+    root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T  # a few rows with the same Gram matrix
     weights = nnls(root[:, :-1], root[:, -1], maxiter=100 * len(root))[0]
-    return np.concatenate([[means[-1] - means[:-1] @ weights], weights])
+    intercept = means[-1] - means[:-1] @ weights
+    return np.concatenate([[intercept], weights])
 
 
 def greedy(owners: Sequence[str]) -> Solver:
@@ -124,19 +125,20 @@ def greedy(owners: Sequence[str]) -> Solver:
     def solve(grams: np.ndarray) -> np.ndarray:
         gram = grams.sum(axis=0)
 
-        def fitted(members: list[str]) -> np.ndarray:
-            return _least_squares_on(gram, [0, *(1 + n for n, owner in enumerate(owners) if owner in members)])
+        def fit(members: list[str]) -> np.ndarray:
+            places = [1 + n for n, owner in enumerate(owners) if owner in members]
+            return _least_squares_on(gram, [0, *places])
 
         def error(members: list[str]) -> float:
-            return _squared_error(gram, fitted(members))
+            return _squared_error(gram, fit(members))
 
-        left, chosen, enough = list(dict.fromkeys(owners)), list[str](), np.inf
-        while left and (not chosen or error(chosen) > enough):
-            chosen.append(min(left, key=lambda member: error([*chosen, member])))
-            left.remove(chosen[-1])
-            if len(chosen) == 1:
-                enough = error(chosen) - _MOST_GAIN * (error(chosen) - error(list(owners)))
-        return fitted(chosen)
+        everyone = list(dict.fromkeys(owners))
+        chosen = [min(everyone, key=lambda member: error([member]))]
+        low_enough = error(chosen) - _MOST_GAIN * (error(chosen) - error(everyone))
+        while len(chosen) < len(everyone) and error(chosen) > low_enough:
+            others = [member for member in everyone if member not in chosen]
+            chosen.append(min(others, key=lambda member: error([*chosen, member])))
+        return fit(chosen)
 
     return solve
 
@@ -151,7 +153,8 @@ def fit_linear(
     level = float(values.mean(dtype=np.float64))
 
     def gram_of(rows: np.ndarray) -> np.ndarray:
-        gram = np.zeros((basis.shape[1] * (1 + columns.shape[1]) + 1,) * 2)
+        size = basis.shape[1] * (1 + columns.shape[1]) + 1
+        gram = np.zeros((size, size))
         for at in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[at : at + _ROWS_AT_ONCE]
             standard = np.hstack([np.ones((len(part), 1)), (columns[part] - centres) / scales])
@@ -168,7 +171,8 @@ def fit_linear(
         return weights
 
     rows_by_fold = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-    grams, held_out = np.array(parallel_map(gram_of, rows_by_fold)), np.empty(len(values), np.float32)
+    grams = np.array(parallel_map(gram_of, rows_by_fold))
+    held_out = np.empty(len(values), np.float32)
     for fold, rows in enumerate(rows_by_fold):
         held_out[rows] = combine(columns[rows], basis[rows], weights_from(np.delete(grams, fold, axis=0)))
     return weights_from(grams), held_out

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from blend.blender import Columns
 from blend.corrections import ALPHAS, NEEDS_FACTORS, Correction, neighbour_corrections, q_correction
+from blend.questions import has_time
 from members.contract import Member
-from members.data import NO_TIME, Interactions, Pairs, Probe, RatingMatrix
+from members.data import Interactions, Pairs, Probe, RatingMatrix
 from members.kernels.jit import Floats, Ints, Matrix
 
-Columns = dict[str, Floats]
 Corrections = Mapping[Correction, float | None]  # each one's alpha; None if it has none, or none yet
 
 _PAIRS_AT_ONCE = 2**22
@@ -20,12 +21,9 @@ def column_name(member: str, correction: Correction) -> str:
     return f"{member}.{correction}"
 
 
-def has_time(pairs: Pairs) -> np.ndarray:
-    return pairs.times != NO_TIME if pairs.dated else np.zeros(len(pairs), bool)
-
-
 def residuals_of(ratings: RatingMatrix, predict: Callable[[Pairs], Floats]) -> RatingMatrix:
-    pairs, residuals = ratings.pairs(), ratings.values.copy()
+    pairs = ratings.pairs()
+    residuals = ratings.values.copy()
     for at in range(0, len(pairs), _PAIRS_AT_ONCE):
         rows = slice(at, at + _PAIRS_AT_ONCE)
         residuals[rows] -= predict(pairs.take(rows))
@@ -41,7 +39,7 @@ class Predictor:
     unrated: Interactions
     corrections: Corrections
     base: "Predictor | None" = None  # whose residuals the member was trained on
-    lender: "Predictor | None" = None  # whose item factors the corrections use, if not the member's own
+    factor_source: "Predictor | None" = None  # whose item factors the corrections use, if not the member's own
 
     def predict(self, pairs: Pairs) -> Floats:
         predictions = self.member.predict(pairs)
@@ -66,44 +64,53 @@ class Predictor:
     def column_names(self) -> list[str]:
         return [self.name, *(column_name(self.name, kind) for kind in self.corrections)]
 
-    def _factors(self) -> Matrix | None:
-        needed = any(kind in self.corrections for kind in NEEDS_FACTORS)
-        return (self.lender or self).member.item_factors() if needed else None
+    def _item_factors(self) -> Matrix:
+        return (self.factor_source or self).member.item_factors()
 
     def _neighbour_corrections(self, wanted: list[tuple[Correction, float]], pairs: Pairs) -> np.ndarray:
-        timed = has_time(pairs) & self.uses_times
-        out = np.empty((len(wanted), len(pairs)), np.float32)
-        for rows, part in ((timed, pairs), (~timed, pairs.undated())):
-            if wanted and rows.any():
-                out[:, rows] = neighbour_corrections(
-                    wanted, part.take(rows), self.ratings, self.predict, self._factors()
-                )
-        return out
+        """A row for each wanted kind and alpha."""
+        terms = np.empty((len(wanted), len(pairs)), np.float32)
+        if not wanted:
+            return terms
+        factors = self._item_factors() if any(kind in NEEDS_FACTORS for kind in self.corrections) else None
+        is_dated = has_time(pairs) & self.uses_times
+        for rows, part in ((is_dated, pairs), (~is_dated, pairs.undated())):
+            if rows.any():
+                terms[:, rows] = neighbour_corrections(wanted, part.take(rows), self.ratings, self.predict, factors)
+        return terms
 
     def columns(self, pairs: Pairs) -> Columns:
         """The member's predictions under its name, then a column for each correction."""
-        wanted = [(kind, alpha) for kind, alpha in self.corrections.items() if alpha is not None]
-        terms = dict(zip(dict(wanted), self._neighbour_corrections(wanted, pairs), strict=True))
+        alphas = {kind: alpha for kind, alpha in self.corrections.items() if alpha is not None}
+        terms = dict(zip(alphas, self._neighbour_corrections(list(alphas.items()), pairs), strict=True))
         if "q" in self.corrections:
-            terms["q"] = q_correction(pairs, self.ratings, self.unrated, (self.lender or self).member.item_factors())
-        return {
-            self.name: self.predict(pairs),
-            **{column_name(self.name, kind): terms[kind] for kind in self.corrections},
-        }
+            terms["q"] = q_correction(pairs, self.ratings, self.unrated, self._item_factors())
+        columns = {self.name: self.predict(pairs)}
+        for kind in self.corrections:
+            columns[column_name(self.name, kind)] = terms[kind]
+        return columns
 
     def with_alphas_chosen(self, probe: Probe) -> "Predictor":
         """For each open alpha, the one whose column best mends the member's errors in a regression."""
-        wanted = [(kind, a) for kind, alpha in self.corrections.items() if alpha is None for a in ALPHAS.get(kind, ())]
+        open_kinds = [kind for kind, alpha in self.corrections.items() if alpha is None]
+        wanted = [(kind, alpha) for kind in open_kinds for alpha in ALPHAS.get(kind, ())]
         if not wanted:
             return self
         plain = np.stack([np.ones(len(probe.pairs)), self.predict(probe.pairs)], axis=1)
         series = np.vstack([probe.values, self._neighbour_corrections(wanted, probe.pairs)]).T.astype(np.float64)
-        errors, *candidates = (series - plain @ np.linalg.lstsq(plain, series)[0]).T
-        gains = [(errors @ column) ** 2 / (column @ column + 1e-12) for column in candidates]
-        best_last = sorted(range(len(wanted)), key=lambda n: (gains[n], -n))
-        return replace(self, corrections={**self.corrections, **dict(wanted[n] for n in best_last)})
+        errors, *terms = (series - plain @ np.linalg.lstsq(plain, series)[0]).T  # less what the member explains
+
+        corrections = dict(self.corrections)
+        best_gains: dict[Correction, float] = {}
+        for (kind, alpha), term in zip(wanted, terms, strict=True):
+            gain = (errors @ term) ** 2 / (term @ term + 1e-12)
+            if kind not in best_gains or gain > best_gains[kind]:
+                best_gains[kind] = gain
+                corrections[kind] = alpha
+        return replace(self, corrections=corrections)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions, base: "Predictor | None") -> "Predictor":
         """`base` is this predictor's own, already folded in."""
         member = self.member.fold_in(residuals_of(ratings, base.predict) if base else ratings, unrated)
-        return replace(self, member=member, ratings=ratings, unrated=unrated, base=base)
+        source = self.factor_source or self  # the items are the same, so their factors need not be worked out again
+        return replace(self, member=member, ratings=ratings, unrated=unrated, base=base, factor_source=source)

@@ -1,6 +1,6 @@
 """Boosted trees on a linear blend's errors. LightGBM grows them; they are kept, and served, as plain arrays."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,7 @@ FOREST_LAYOUT: Layout = {
 }
 FEWEST_ROWS = 2000  # below this, trees can only learn noise
 _FORESTS = 3
+SHARES = 12 * _FORESTS  # of the rows: a twelfth of them tell a forest when to stop growing
 _ROWS_AT_ONCE = 64
 
 
@@ -36,7 +37,8 @@ def _walk(
     """Many rows step down a tree together: their steps are independent, and none is a branch to mispredict."""
     nodes = np.empty(_ROWS_AT_ONCE, np.int32)
     for begin in range(first, last, _ROWS_AT_ONCE):
-        rows, sums = table[begin : min(begin + _ROWS_AT_ONCE, last)], out[begin:]
+        rows = table[begin : min(begin + _ROWS_AT_ONCE, last)]
+        sums = out[begin:]
         for tree in range(len(roots)):
             for n in range(len(rows)):
                 nodes[n] = roots[tree]
@@ -54,44 +56,67 @@ def forest_predictions(forest: State, table: Matrix) -> FloatsOut:
     return out
 
 
+class _Node(NamedTuple):
+    input: int
+    left: int
+    right: int
+    number: float
+    depth: int  # below it
+
+
+def _rounded_down(threshold: float) -> float:
+    """To a float32, so that every float32 goes the way that it did."""
+    rounded = np.float32(threshold)
+    return float(np.nextafter(rounded, np.float32(-np.inf)) if float(rounded) > threshold else rounded)
+
+
 def as_forest(booster: Any) -> State:
     """A LightGBM model that has numerical splits and no missing values."""
-    nodes: list[tuple[int, int, int, float]] = []
+    nodes: list[_Node] = []
 
-    def add(node: dict[str, Any]) -> tuple[int, int]:
-        """The node's number, and the depth below it."""
+    def add(node: dict[str, Any]) -> int:
         if "leaf_value" in node:
-            nodes.append((0, len(nodes), len(nodes), node["leaf_value"]))
-            return len(nodes) - 1, 0
-        (left, left_depth), (right, right_depth) = add(node["left_child"]), add(node["right_child"])
-        threshold = np.float32(node["threshold"])  # rounded down, so that every float32 goes the way it did
-        threshold = np.nextafter(threshold, np.float32(-np.inf)) if float(threshold) > node["threshold"] else threshold
-        nodes.append((node["split_feature"], left, right, float(threshold)))
-        return len(nodes) - 1, 1 + max(left_depth, right_depth)
+            nodes.append(_Node(input=0, left=len(nodes), right=len(nodes), number=node["leaf_value"], depth=0))
+        else:
+            left = add(node["left_child"])
+            right = add(node["right_child"])
+            depth = 1 + max(nodes[left].depth, nodes[right].depth)
+            nodes.append(_Node(node["split_feature"], left, right, _rounded_down(node["threshold"]), depth))
+        return len(nodes) - 1
 
-    roots, depths = zip(*(add(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]), strict=True)
-    table = np.array(nodes).reshape(-1, 4)
-    arrays = roots, depths, table[:, 0], table[:, 1:3], table[:, 3]
+    roots = [add(tree["tree_structure"]) for tree in booster.dump_model()["tree_info"]]
     return {
-        name: np.ascontiguousarray(array, kept.dtype)
-        for (name, kept), array in zip(FOREST_LAYOUT.items(), arrays, strict=True)
+        "roots": np.array(roots, np.int32),
+        "depths": np.array([nodes[root].depth for root in roots], np.int32),
+        "inputs": np.array([node.input for node in nodes], np.int32),
+        "children": np.array([(node.left, node.right) for node in nodes], np.int32).reshape(-1, 2),
+        "numbers": np.array([node.number for node in nodes], np.float32),
     }
 
 
 def mean_forest(forests: list[State]) -> State:
-    parts, nodes = [], 0
+    """One forest whose prediction is the mean of theirs."""
+    parts = []
+    earlier_nodes = 0
     for forest in forests:
         is_leaf = forest["children"][:, 0] == forest["children"][:, 1]
-        numbers = np.where(is_leaf, forest["numbers"] / len(forests), forest["numbers"])
-        parts.append(
-            forest | {"roots": forest["roots"] + nodes, "children": forest["children"] + nodes, "numbers": numbers}
-        )
-        nodes += len(numbers)
+        renumbered = {
+            "roots": forest["roots"] + earlier_nodes,
+            "children": forest["children"] + earlier_nodes,
+            "numbers": np.where(is_leaf, forest["numbers"] / len(forests), forest["numbers"]),
+        }
+        parts.append(forest | renumbered)
+        earlier_nodes += len(is_leaf)
     return {name: np.concatenate([part[name] for part in parts]) for name in FOREST_LAYOUT}
 
 
-def fit_forest(table: Matrix, errors: Floats, rounds: int, learning_rate: float, seed: int) -> tuple[State, FloatsOut]:
-    """The mean of a few forests that each leave out a share of the rows, and the predictions for the rows left out."""
+def fit_forest(
+    table: Matrix, errors: Floats, lots: np.ndarray, rounds: int, learning_rate: float, seed: int
+) -> tuple[State, FloatsOut]:
+    """The mean of a few forests that each leave out a share of the rows, and the predictions for the rows left out.
+
+    `lots` holds a random whole number per row. Rows with the same one are left out together.
+    """
     import lightgbm
 
     parameters = {
@@ -112,12 +137,16 @@ def fit_forest(table: Matrix, errors: Floats, rounds: int, learning_rate: float,
         "verbose": -1,
     }
     everything = lightgbm.Dataset(table, errors, params=parameters).construct()
-    shares = np.random.default_rng(seed).permutation(len(table)) % (12 * _FORESTS)
-    forests, held_out = [], np.empty(len(table), np.float32)
+    shares = lots % SHARES
+    decides_stopping = shares < _FORESTS
+    forests = []
+    held_out = np.empty(len(table), np.float32)
     for number in range(_FORESTS):
-        left_out, stopping = shares % _FORESTS == number, shares < _FORESTS
-        parts = [everything.subset(np.flatnonzero(~left_out & rows).tolist()) for rows in (~stopping, stopping)]
+        left_out = shares % _FORESTS == number
+        growing = everything.subset(np.flatnonzero(~left_out & ~decides_stopping).tolist())
+        stopping = everything.subset(np.flatnonzero(~left_out & decides_stopping).tolist())
         stop = lightgbm.early_stopping(max(20, rounds // 10), verbose=False)
-        forests.append(as_forest(lightgbm.train(parameters, parts[0], rounds, valid_sets=parts[1:], callbacks=[stop])))
+        booster = lightgbm.train(parameters, growing, rounds, valid_sets=[stopping], callbacks=[stop])
+        forests.append(as_forest(booster))
         held_out[left_out] = forest_predictions(forests[-1], table[left_out])
     return mean_forest(forests), held_out

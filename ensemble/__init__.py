@@ -13,11 +13,10 @@ from typing import TYPE_CHECKING, Any
 from ensemble.errors import EnsembleError, InputError
 
 if TYPE_CHECKING:
-    from ensemble.api import fit, read, report, reproduce, run, train, tune, verify
+    from ensemble.api import export_split, fit, read, report, reproduce, run, train, tune, verify
     from ensemble.data.ratings import Ratings
-    from ensemble.running.results import Run
-    from ensemble.serving.model import Model
-    from ensemble.serving.saving import load
+    from ensemble.running.run import Run
+    from ensemble.serving.model import Model, load
 
 __all__ = [
     "EnsembleError",
@@ -25,6 +24,7 @@ __all__ = [
     "Model",
     "Ratings",
     "Run",
+    "export_split",
     "fit",
     "load",
     "read",
@@ -36,7 +36,7 @@ __all__ = [
     "verify",
 ]
 
-_MODULE_OF = {"Ratings": "data.ratings", "Run": "running.results", "Model": "serving.model", "load": "serving.saving"}
+_MODULE_OF = {"Ratings": "data.ratings", "Run": "running.run", "Model": "serving.model", "load": "serving.model"}
 
 
 def __getattr__(name: str) -> Any:

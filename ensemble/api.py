@@ -15,7 +15,7 @@ from ensemble.validation import checking
 
 if TYPE_CHECKING:
     from ensemble.experiment.schema import Experiment
-    from ensemble.running.results import Run
+    from ensemble.running.run import Run
     from ensemble.running.tuning import Tuned
     from ensemble.running.verification import Verification
     from ensemble.scheduling.progress import Progress
@@ -82,7 +82,7 @@ def fit(
     ratings: Any,
     preset: str = "fast",
     *,
-    split: str = "random",
+    split: str | None = None,
     seed: int = 0,
     unrated: Any = None,
     titles: Any = None,
@@ -103,8 +103,8 @@ def fit(
     request = FitRequest(ratings, {}, unrated, titles, preset, split, seed)
     with _folder_or_temporary(out) as folder:
         run = run_fit(request, folder, workers, address, memory, progress)
-        for failure in run.results["failures"]:
-            _log.warning("The blend is without %r: %s", failure["name"], failure["reason"])
+        for failure in run.results.failures:
+            _log.warning("The blend is without %r: %s", failure.name, failure.reason)
         return run.model
 
 
@@ -193,6 +193,13 @@ def tune(
     return tuned
 
 
+def export_split(experiment: ExperimentSource, out: str | Path) -> list[Path]:
+    """Write an experiment's training and held-out rows as CSV, so that another tool can train on the same rows."""
+    from ensemble.running.exporting import export_split as export
+
+    return export(_experiment_from(experiment)[0], Path(out))
+
+
 def verify(
     folder: str | Path,
     *,
@@ -222,7 +229,7 @@ def report(
     """
     from ensemble.data.vocabulary import id_text
     from ensemble.reporting import report_runs
-    from ensemble.running.results import Run
+    from ensemble.running.run import Run
 
     given = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
     ids = [id_text(item) for item in ([items] if isinstance(items, str | int) else items)]

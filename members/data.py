@@ -120,6 +120,10 @@ class Pairs:
         users, items = np.concatenate([self.users, other.users]), np.concatenate([self.items, other.items])
         return Pairs(users, items, np.concatenate(times) if self.dated or other.dated else NO_TIMES)
 
+    def keys(self) -> np.ndarray:
+        """A 64-bit number per row, which is the same for the same user and item."""
+        return (self.users.astype(np.int64) << 32) | self.items.astype(np.uint32)
+
     def order_by_user(self) -> Ints:
         """The rows, user by user and otherwise as they are. Packed keys sort far faster than `np.argsort` does."""
         keys = (self.users.astype(np.int64) << 32) | np.arange(len(self))

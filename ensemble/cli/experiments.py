@@ -1,13 +1,13 @@
 """The commands for experiments and their run folders."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ensemble.cli.options import Address, Memory, Workers
-from ensemble.cli.output import print_run, print_table
+from ensemble.cli.output import print_table, say
+from ensemble.cli.results import print_run
 from ensemble.text import printable
 
 ExperimentPath = Annotated[Path, typer.Argument(help="A YAML file, or a shipped one's name, such as quickstart.")]
@@ -39,14 +39,32 @@ def tune(
     """Search for better settings, on the probe."""
     from ensemble import api
 
-    resources = {"workers": workers, "memory": memory, "address": address}
-    tuned = api.tune(experiment, out, members=member or None, blend=blend, steps=steps, progress=True, **resources)  # type: ignore[arg-type]
-    rows = [
-        (name, *(None if e is None else float(e) for e in errors))
-        for name, errors in tuned.rmse_before_and_after.items()
-    ]
-    print_table(("member", "probe RMSE before", "after"), rows)
-    print(printable(f"The tuned experiment is {tuned.path}"), file=sys.stderr)
+    tuned = api.tune(
+        experiment,
+        out,
+        members=member or None,
+        blend=blend,
+        steps=steps,
+        workers=workers,
+        memory=memory,
+        address=address,
+        progress=True,
+    )
+    figure = "1 - NDCG" if tuned.experiment.objective == "ranking" else "RMSE"
+    rows = [(name, *errors) for name, errors in tuned.rmse_before_and_after.items()]
+    print_table(("member", f"probe {figure} before", "after"), rows)
+    say(f"The tuned experiment is {tuned.path}")
+
+
+def split(
+    experiment: ExperimentPath,
+    out: Annotated[Path, typer.Option(help="A new folder for the files.")],
+) -> None:
+    """Write an experiment's training and held-out rows as CSV, for another tool to train on."""
+    from ensemble import api
+
+    paths = api.export_split(experiment, out)
+    say(f"Wrote {len(paths)} files to {out}")
 
 
 def verify(

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from ensemble.cli.options import Address, Memory, Titles, Workers, with_read_options
-from ensemble.cli.output import print_run
+from ensemble.cli.results import print_run
 
 RatingsPath = Annotated[Path, typer.Argument(metavar="RATINGS", help="A file or folder of ratings; - for stdin.")]
 
@@ -34,8 +34,13 @@ def fit(
     out: Annotated[Path, typer.Option(help="The folder for the model.")],
     preset: Annotated[Literal["fast", "paper", "best"], typer.Option(case_sensitive=False)] = "fast",
     split: Annotated[
-        Literal["random", "latest"], typer.Option(help="latest tunes for predicting the future.")
-    ] = "random",
+        Literal["random", "latest", "time", "new-users", "new-items"] | None,
+        typer.Option(
+            case_sensitive=False,
+            help="The question to tune for: gaps, each user's next item, the future, new users or new items.  "
+            "[default: gaps for ratings; for lists, the future if there are dates]",
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     titles: Titles = None,
     unrated_pairs: Annotated[Path | None, typer.Option(help="Pairs without a rating, such as purchases.")] = None,
@@ -45,7 +50,7 @@ def fit(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Train a model on ratings, with no tuning needed."""
+    """Train a model on ratings or events, with no tuning needed."""
     from ensemble.running.fitting import FitRequest, run_fit
 
     request = FitRequest(ratings, options, unrated_pairs, titles, preset, split, seed)

@@ -28,16 +28,18 @@ def reproduce(
     from ensemble import api
     from ensemble.experiment.targets import tally
     from ensemble.paper.summary import HEADER, cells
+    from ensemble.storage.results import ReproductionResults
 
     run = api.reproduce(names or (), out, data=data, workers=workers, memory=memory, address=address, progress=True)
-    targets = run.results["targets"]
-    for study in run.results["studies"]:
-        print(printable(study["title"]) + "\n")
-        print_table(HEADER, [cells(target) for target in targets if target["study"] == study["name"]])
-        print("", *map(printable, study["notes"]), "", sep="\n")
-    print(tally(target["status"] for target in targets))
+    assert isinstance(run.results, ReproductionResults)
+    targets = run.results.targets
+    for study in run.results.studies:
+        print(printable(study.title) + "\n")
+        print_table(HEADER, [cells(target) for target in targets if target.study == study.name])
+        print("", *map(printable, study.notes), "", sep="\n")
+    print(tally(target.status for target in targets))
     print(printable(f"The results are in {run.folder}"), file=sys.stderr)
     if not run.succeeded:
         raise typer.Exit(1)
-    if all(target["status"] == "not-run" for target in targets):
+    if all(target.status == "not-run" for target in targets):
         raise typer.Exit(2)

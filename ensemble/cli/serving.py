@@ -1,12 +1,13 @@
 """The commands that use a saved model."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from ensemble.cli.options import ModelFolder, Titles, with_read_options
-from ensemble.cli.output import write_csv
+from ensemble.cli.output import print_table, write_csv
 from ensemble.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _ENTRIES_AT_ONCE = 2**19
 
 
 def _load(folder: Path, titles: Path | None = None) -> "Model":
-    from ensemble.serving.saving import load
+    from ensemble.serving.model import load
 
     return load(folder).with_titles(titles) if titles else load(folder)
 
@@ -39,7 +40,7 @@ def predict(
 
     model, queries = _load(folder), read_queries(pairs, read_options(options))
     ids = {"user": queries.user_ids.texts(queries.pairs.users), "item": queries.item_ids.texts(queries.pairs.items)}
-    write_csv(ids | dict(zip(("prediction", "lower", "upper"), model.answer(queries, interval), strict=False)))
+    write_csv(ids | model.answer(queries, interval))
 
 
 @with_read_options()
@@ -49,7 +50,9 @@ def recommend(
     everyone: Annotated[bool, typer.Option("--all", help="For every user.")] = False,
     ratings: Annotated[Path | None, typer.Option(help="New ratings to fold in; alone, for the users in it.")] = None,
     count: Count = 10,
-    items: Annotated[Path | None, typer.Option(help="Candidates: a file with an item id on each line.")] = None,
+    items: Annotated[Path | None, typer.Option(help="The only items to list, or pairs of a user and an item.")] = None,
+    exclude: Annotated[Path | None, typer.Option(help="Items never to list, or pairs of a user and an item.")] = None,
+    include_seen: Annotated[bool, typer.Option("--include-seen", help="Also list what the user has met.")] = False,
     order: Annotated[
         Literal["likely", "rating"], typer.Option(help="likely also weighs the chance of a pick.")
     ] = "likely",
@@ -57,22 +60,57 @@ def recommend(
     *,
     options: dict[str, Any],
 ) -> None:
-    """List the best unrated items for users, as CSV."""
+    """List the best items for users, as CSV."""
     from ensemble.api import read
-    from ensemble.data.reading import read_selection
+    from ensemble.data.opening import read_options
+    from ensemble.data.reading import id_column, read_export
+    from ensemble.serving.lists import ListRequest, choice_of
 
     if (user and everyone) or not (user or everyone or ratings):
         raise InputError("say for whom: --user ID, --all or --ratings FILE")
-    model, users = _load(folder, titles), user or []
+    model = _load(folder, titles)
+    users = user or []
     if ratings:
-        new = read(ratings, **options)
-        model, users = model.with_ratings(new), users or list(new.user_ids.ids)
-    users = model.users if everyone else users
-    selection = items and read_selection(items, model.item_ids)
-    candidates = getattr(selection, "item_ids", selection).ids if items else None  # type: ignore[union-attr]
-    step = max(1, _ENTRIES_AT_ONCE // min(count, len(model.item_ids)))
+        if len(users) == 1:  # it may be that person's own export, which has no column of users
+            new = read_export(ratings, users[0], model.base.items.ids, read_options(options))
+        else:
+            new = read(ratings, **options)
+        model = model.with_ratings(new)
+        users = users or list(new.user_ids.ids)
+    if everyone:
+        users = model.users
+    candidates = choice_of(items, "items", model.base.items.ids)
+    excluded = choice_of(exclude, "exclude", model.base.items.ids)
+    step = max(1, _ENTRIES_AT_ONCE // min(count, len(model.base.items)))
     for at in range(0, len(users), step):
-        write_csv(model.top_items(users[at : at + step], count, items=candidates, order=order), header=at == 0)
+        ids = id_column(users[at : at + step], "--user")[0]
+        write_csv(model.list_columns(ListRequest(ids, count, candidates, excluded, include_seen, order)), at == 0)
+
+
+@with_read_options()
+def evaluate(
+    folder: ModelFolder,
+    held_out: Annotated[Path, typer.Argument(help="Ratings or events that the model has not trained on.")],
+    count: Annotated[int, typer.Option("-n", "--count", min=1, help="The length of the lists to judge.")] = 10,
+    liked: Annotated[
+        float | None,
+        typer.Option(help="The lowest rating that is relevant to a list.  [default: the top quarter of the scale]"),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Score a model on held-out rows, beside plain baselines."""
+    from ensemble.api import read
+    from ensemble.serving import evaluation
+
+    model = _load(folder)
+    figures = evaluation.evaluate(model.base, model.overlay, read(held_out, **options), count, liked)
+    if as_json:
+        print(json.dumps(evaluation.as_json(figures, count), indent=1))
+        return
+    header = "group", "predictor", "ratings", "RMSE", "MAE", "90% coverage", "lists", f"NDCG@{count}", "recall", "MRR"
+    print_table(header, [one._replace(rows=one.rows or None, users=one.users or None) for one in figures])  # type: ignore[arg-type]
 
 
 def similar(folder: ModelFolder, item: str, count: Count = 10, titles: Titles = None) -> None:

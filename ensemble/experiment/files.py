@@ -8,10 +8,13 @@ from typing import Any
 import yaml
 from charset_normalizer import from_bytes
 
+from ensemble.data.named import NAMES
 from ensemble.errors import InputError
 from ensemble.experiment.plan import make_plan
-from ensemble.experiment.schema import Experiment
+from ensemble.experiment.schema import Experiment, ListsSpec
 from ensemble.validation import checking, naming
+
+RUN_PLACEHOLDER = "{run}"  # in the path of a column, for the name of each fold or seed
 
 _MOST_BYTES = 2**20
 _MOST_VALUES = 200_000  # with every alias written out
@@ -93,9 +96,9 @@ def parse_experiment(content: Any, folder: Path) -> Experiment:
     """Check all that can be checked without the ratings. Paths become absolute."""
 
     def existing(key: str, path: str) -> str:
-        from ensemble.data.named import NAMES
-
         whole = folder / Path(path).expanduser()
+        if key.startswith("columns.") and RUN_PLACEHOLDER in path:
+            return str(whole.resolve())
         if not whole.exists():
             hint = f"; the named data sets are {', '.join(NAMES)}" if key == "data.ratings" and not whole.suffix else ""
             raise InputError(f"{key}: there is no file {whole}{hint}")
@@ -105,6 +108,9 @@ def parse_experiment(content: Any, folder: Path) -> Experiment:
         experiment = Experiment.model_validate(content)
     if not experiment.preset:
         make_plan(experiment)
+    if isinstance(experiment.lists, ListsSpec):
+        with naming("lists"):
+            make_plan(experiment.for_lists())
     return with_paths(experiment, existing)
 
 

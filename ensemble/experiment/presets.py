@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ensemble.data.dataset import Dataset
+from ensemble.data.ratings import Ratings
+from ensemble.data.splits import COLD_STARTS, FORECASTS, Kind, usual_kind_for_lists
 from ensemble.experiment.files import read_yaml, shipped_folder
+from ensemble.experiment.ranking_presets import RankingFacts, ranking_preset
 from ensemble.experiment.schema import Experiment, Preset
+from ensemble.validation import checking
 from members.data import key_counts
 
 Keys = dict[str, Any]
@@ -115,23 +119,56 @@ def _best(facts: Facts) -> Keys:
 _PRESETS: dict[Preset, Callable[[Facts], Keys]] = {"fast": _fast, "paper": _paper, "best": _best}
 
 
-def with_preset_expanded(experiment: Experiment, dataset: Dataset) -> Experiment:
+def _facts(ratings: Ratings, kind: Kind | None) -> Facts:
+    counts = key_counts(ratings.pairs.users, len(ratings.user_ids))
+    return Facts(
+        ratings=len(ratings),
+        items=len(ratings.item_ids),
+        item_pairs=int(counts @ counts),
+        dated=ratings.pairs.dated,
+        forecasting=kind in FORECASTS,
+        unrated=len(ratings.unrated) > 0,
+    )
+
+
+def _for_lists(preset: Preset, ratings: Ratings, kind: Kind | None) -> Keys:
+    """The split, members and blend of a ranker. The paper has none, so its preset takes that of `fast`."""
+    pairs = ratings.pairs.followed_by(ratings.unrated)
+    if kind is None or kind in COLD_STARTS:
+        kind = usual_kind_for_lists(pairs)
+    counts = key_counts(pairs.users, len(ratings.user_ids))
+    facts = RankingFacts(
+        users=len(ratings.user_ids),
+        items=len(ratings.item_ids),
+        rows=len(pairs),
+        item_pairs=int(counts @ counts),
+        dated=pairs.dated,
+        rated=len(ratings) > 0,
+        split=cast(Any, kind),
+    )
+    keys = ranking_preset("best" if preset == "best" else "fast", facts)
+    return {"split": keys["split"], "members": keys["members"], "blends": {"blend": keys["blender"]}}
+
+
+def with_preset_expanded(experiment: Experiment, dataset: Dataset, kind_of_lists: Kind | None) -> Experiment:
     """What the experiment says itself stands: its members and blends join the preset's, and its keys win."""
     if not experiment.preset:
         return experiment
-    ratings, split = dataset.ratings, experiment.split
-    counts = key_counts(ratings.pairs.users, len(ratings.user_ids))
-    facts = Facts(
-        len(ratings),
-        len(ratings.item_ids),
-        int(counts @ counts),
-        ratings.pairs.dated,
-        split.kind == "latest",
-        len(ratings.unrated) > 0,
-    )
-    preset = _PROTOCOL | _PRESETS[experiment.preset](facts)
+    split = experiment.split
+    if experiment.objective == "ranking":
+        preset = _PROTOCOL | _for_lists(experiment.preset, dataset.ratings, split.kind)
+    else:
+        preset = _PROTOCOL | _PRESETS[experiment.preset](_facts(dataset.ratings, split.kind))
     if dataset.probe_rows is not None or split.model_fields_set & {"probe", "probes"}:
         preset.pop("split", None)
+    if experiment.objective == "rating":
+        preset["split"] = preset.get("split", {}) | {"side_probes": dataset.probe_rows is None}
+    if not (experiment.blends or experiment.columns):
+        preset["serve"] = "blend"  # a member that is lucky on a small probe has no baseline to fall back on
+
     own = experiment.model_dump(exclude_unset=True) | {"preset": None}
+    if experiment.lists is True:
+        own["lists"] = _for_lists(experiment.preset, dataset.ratings, kind_of_lists)
     merged = {key: preset[key] | own[key] for key in ("members", "blends", "split") if key in preset and key in own}
-    return Experiment.model_validate(preset | own | merged)
+    with checking(Experiment):
+        return Experiment.model_validate(preset | own | merged)

@@ -8,6 +8,8 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from blend.blender import BlenderSettings
 from blend.corrections import ALPHAS, Correction
+from blend.ranking.blender import RankingBlenderSettings
+from ensemble.data.named import NAMES
 from ensemble.data.reading.options import ReadOptions
 from ensemble.data.splits import SplitSpec
 from ensemble.experiment.targets import Target
@@ -17,11 +19,12 @@ FORMAT = 1
 MOST_MEMBERS = 1000
 
 Preset = Literal["fast", "paper", "best"]
-Name = Annotated[
-    str,
-    BeforeValidator(lambda name: str(name) if isinstance(name, int | float) else name),
-    Field(min_length=1, max_length=200),
-]
+ObjectiveName = Literal["rating", "ranking"]
+
+
+def _as_text(name: Any) -> Any:
+    """YAML reads a name such as 2024 as a number."""
+    return str(name) if isinstance(name, int | float) else name
 
 
 def _as_list(value: Any) -> Any:
@@ -37,29 +40,39 @@ def _as_mapping(value: Any) -> Any:
     return {str(kind).lower(): alpha for kind, alpha in alphas.items()}
 
 
+Name = Annotated[str, BeforeValidator(_as_text), Field(min_length=1, max_length=200)]
+Names = Annotated[list[Name], BeforeValidator(_as_list), Field(min_length=1)]
+Paths = Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
+Alphas = Annotated[dict[Correction, Annotated[float, Field(gt=0, le=100)] | None], BeforeValidator(_as_mapping)]
+
+
 class SyntheticSpec(Settings):
-    ratings: int = Field(ge=100)
-    users: int | None = Field(None, ge=1)
-    items: int | None = Field(None, ge=1)
-    seed: int = Field(0, ge=0)
+    """Synthetic ratings, shaped like Netflix's."""
+
+    ratings: int = Field(ge=100, description="How many ratings to make.")
+    users: int | None = Field(None, ge=1, description="How many users. It suits the ratings if not given.")
+    items: int | None = Field(None, ge=1, description="How many items. It suits the ratings if not given.")
+    seed: int = Field(0, ge=0, description="Another seed makes other ratings.")
 
 
 class DataSpec(Settings):
-    name: str | None = None  # a named data set
-    synthetic: SyntheticSpec | None = None
-    ratings: Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)] | None = None
-    probe: str | int | None = None  # a file; for Netflix's files also probe10, all, or which tenth
-    qualifying: str | None = None
-    unrated: str | None = None
-    titles: str | None = None
-    options: ReadOptions = Field(default_factory=ReadOptions)
-    user_share: float = Field(1, gt=0, le=1)
+    """Where the data is. One word is short for a `name` or for the path of the `ratings`."""
+
+    name: str | None = Field(None, description="A named data set.")
+    synthetic: SyntheticSpec | None = Field(None, description="Make synthetic ratings.")
+    ratings: Paths | None = Field(None, description="The file of ratings or events, several files, or a folder.")
+    probe: str | int | None = Field(
+        None, description="A file with the probe. For Netflix's files it may be `probe10`, `all`, or which tenth."
+    )
+    qualifying: str | None = Field(None, description="A file with the qualifying set, which may lack its ratings.")
+    unrated: str | None = Field(None, description="A file of events to add, such as purchases.")
+    titles: str | None = Field(None, description="A file of items and their titles.")
+    options: ReadOptions = Field(default_factory=ReadOptions, description="How to read the files of ratings.")
+    user_share: float = Field(1, gt=0, le=1, description="Keep only this random share of the users.")
 
     @model_validator(mode="before")
     @classmethod
     def _from_one_word(cls, value: Any) -> Any:
-        from ensemble.data.named import NAMES
-
         if not isinstance(value, str):
             return value
         return {"name": value.lower()} if value.lower() in NAMES else {"ratings": value}
@@ -71,18 +84,23 @@ class DataSpec(Settings):
         return self
 
 
+def _label(point: dict[str, Any]) -> str:
+    texts = {key: json.dumps(value, default=str).strip('"') for key, value in point.items()}
+    return ",".join(f"{key}={text}" for key, text in texts.items())
+
+
 class MemberSpec(Settings):
-    """Any other key is a setting of the model, and may be `{grid: [...]}`."""
+    """One word is short for its `model`. Any other key is a setting of the model, and may be `{grid: [...]}`."""
 
     model_config = ConfigDict(extra="allow")
 
-    model: str
-    corrections: Annotated[
-        dict[Correction, Annotated[float, Field(gt=0, le=100)] | None], BeforeValidator(_as_mapping)
-    ] = {}
-    residual_of: Name | None = None
-    factors_of: Name | None = None
-    seed: int | None = Field(None, ge=0)
+    model: str = Field(description="The name of a member, or `file.py:Class` for a model of your own.")
+    corrections: Alphas = Field(
+        {}, description="Such as `[q, s1, s2, time]`, or `{s1: 8, s2: null}`. An open alpha is chosen on the probe."
+    )
+    residual_of: Name | None = Field(None, description="Train on this member's errors. The column is the sum of both.")
+    factors_of: Name | None = Field(None, description="The member whose item factors the corrections use.")
+    seed: int | None = Field(None, ge=0, description="It follows the member's name if not given.")
 
     @model_validator(mode="before")
     @classmethod
@@ -98,6 +116,7 @@ class MemberSpec(Settings):
 
     @property
     def given(self) -> dict[str, Any]:
+        """The model's settings."""
         return dict(self.model_extra or {})
 
     def changed(self, **changes: Any) -> "MemberSpec":
@@ -105,76 +124,130 @@ class MemberSpec(Settings):
 
     def grid(self, name: str) -> dict[str, "MemberSpec"]:
         """A member for each combination of the grids' values, named like `small[factors=20]`."""
-        grids = {
-            key: value["grid"]
-            for key, value in self.given.items()
-            if isinstance(value, dict) and value.keys() == {"grid"}
-        }
+        grids = {}
+        for key, value in self.given.items():
+            if isinstance(value, dict) and value.keys() == {"grid"}:
+                if not (isinstance(value["grid"], list) and value["grid"]):
+                    raise ValueError(f"members.{name}: a grid is a list of values, like {{grid: [20, 50]}}")
+                grids[key] = value["grid"]
         if not grids:
             return {name: self}
-        if not all(isinstance(values, list) and values for values in grids.values()):
-            raise ValueError(f"members.{name}: a grid is a list of values, like {{grid: [20, 50]}}")
-        points = [
-            dict(zip(grids, point, strict=True))
-            for point in itertools.islice(itertools.product(*grids.values()), MOST_MEMBERS + 1)
-        ]
-        labels = [
-            ",".join(f"{key}={json.dumps(value, default=str).strip(chr(34))}" for key, value in point.items())
-            for point in points
-        ]
-        return {f"{name}[{label}]": self.changed(**point) for label, point in zip(labels, points, strict=True)}
+        combinations = itertools.islice(itertools.product(*grids.values()), MOST_MEMBERS + 1)
+        points = [dict(zip(grids, combination, strict=True)) for combination in combinations]
+        return {f"{name}[{_label(point)}]": self.changed(**point) for point in points}
 
 
-class BlendSpec(BlenderSettings):
-    of: Annotated[list[Name], BeforeValidator(_as_list), Field(min_length=1)] | None = None  # all, if not given
-    corrections: bool = True  # whether a member brings its correction columns
-    cumulative: bool = False  # also blend the first two members, the first three, and so on
+class BlendSpec(BlenderSettings, RankingBlenderSettings):
+    """One word is short for its `method`. It may give only the settings of its own objective's blender."""
+
+    of: Names | None = Field(None, description="The members, columns and corrections to blend. All, if not given.")
+    corrections: bool = Field(True, description="Whether a member brings its corrections.")
+    cumulative: bool = Field(False, description="Whether to blend the first two, the first three and so on as well.")
+    by_question: bool = Field(
+        True,
+        description="Whether each kind of question gets weights of its own, which shrink to the baseline. "
+        "If not, it is one plain regression on the probe.",
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _from_one_word(cls, value: Any) -> Any:
         return {"method": value} if isinstance(value, str) else value or {}
 
+    def keys_foreign_to(self, objective: ObjectiveName | None) -> list[str]:
+        own, other = BlenderSettings.model_fields, RankingBlenderSettings.model_fields
+        if objective == "ranking":
+            own, other = other, own
+        return sorted(self.model_fields_set & (other.keys() - own.keys()))
+
 
 class ColumnSpec(Settings):
-    """Files of user, item and prediction."""
+    """Your own predictions, in files of user, item and prediction. In a path, `{run}` stands for each fold's name."""
 
-    probe: str
-    qualifying: str | None = None
+    probe: str = Field(description="The predictions for the probe.")
+    qualifying: str | None = Field(None, description="The predictions for the qualifying set.")
+    options: ReadOptions = Field(default_factory=ReadOptions, description="How to read them.")
+    trusted: bool = Field(False, description="Accept them even if they look as if their model had seen the probe.")
 
 
 class TuningSpec(Settings):
-    members: Annotated[list[Name], BeforeValidator(_as_list), Field(min_length=1)] | None = None  # all, if not given
-    blend: Name | None = None  # whose RMSE to lower; each member's own, if not given
-    steps: int = Field(30, ge=1, le=100_000)  # per member
-    tries: int = Field(2, ge=1, le=64)  # the paper's n
-    settings: list[str] | None = None  # which to vary
-    values: dict[str, list[Any]] | None = None  # instead of random ones: these, setting by setting, in this order
+    """What `ensemble tune` does."""
+
+    members: Names | None = Field(None, description="Whose settings to vary. All, if not given.")
+    blend: Name | None = Field(None, description="The blend to improve. Each member by itself, if not given.")
+    steps: int = Field(30, ge=1, le=100_000, description="How many steps to take for each member.")
+    tries: int = Field(2, ge=1, le=64, description="How many new values to try in each step.")
+    settings: list[str] | None = Field(None, description="Which settings to vary.")
+    values: dict[str, list[Any]] | None = Field(
+        None, description="Try these values, setting by setting, in this order."
+    )
+
+
+class ListsSpec(Settings):
+    """A ranker to fit beside a blend of ratings. Its keys are those of a ranking experiment."""
+
+    split: SplitSpec = Field(default_factory=SplitSpec, description="Its own probe.")
+    members: dict[Name, MemberSpec] = Field(min_length=1, description="Its members.")
+    blends: dict[Name, BlendSpec] = Field({}, description="Its blends.")
 
 
 class Experiment(Settings):
-    format: int = Field(FORMAT, ge=1, le=FORMAT)
-    title: str = ""
-    data: DataSpec | None = None  # absent only when `fit` was handed the ratings in memory
-    split: SplitSpec = Field(default_factory=SplitSpec)
-    seed: int = Field(0, ge=0, lt=2**63)
-    repeats: int = Field(1, ge=1, le=1000)  # with seed, seed + 1, ...
-    refit: bool = False
-    standardise: bool = False
-    use_qualifying_pairs: bool = True
-    preset: Preset | None = None
-    members: dict[Name, MemberSpec] = {}
-    columns: dict[Name, ColumnSpec] = {}
-    blends: dict[Name, BlendSpec] = {}
-    serve: Name | None = None  # the row that is saved as the model; the best on the probe, if not given
-    targets: list[Target] = []
-    tune: TuningSpec | None = None
+    """An experiment file."""
+
+    format: int = Field(FORMAT, ge=1, le=FORMAT, description="The version of these keys.")
+    title: str = Field("", description="For the report. It is the file's name if not given.")
+    objective: ObjectiveName | None = Field(
+        None, description="Whether to predict ratings or to rank items. It is `rating` if the data has any."
+    )
+    data: DataSpec | None = Field(None, description="Where the data is.")  # absent if `fit` was handed it in memory
+    split: SplitSpec = Field(default_factory=SplitSpec, description="Which rows are held out.")
+    seed: int = Field(0, ge=0, lt=2**63, description="The same seed gives the same result.")
+    repeats: int = Field(1, ge=1, le=1000, description="Run with so many seeds, from `seed` up, and report the mean.")
+    refit: bool = Field(False, description="Whether members train again on all rows once the probe has been used.")
+    standardise: bool = Field(False, description="Whether to train on a scale of mean 3.6 and deviation 1.1.")
+    use_qualifying_pairs: bool | None = Field(
+        None,
+        description="Whether members may know which pairs will be asked, without their ratings. "
+        "It is true for ratings with a `random` or `latest` split if not given.",
+    )
+    list_length: int = Field(10, ge=1, le=1000, description="For ranking: the length of the lists that are judged.")
+    liked: float | Literal["any"] | None = Field(
+        None,
+        description="For ranking: the lowest rating that makes an item relevant. "
+        "If not given, it is the top quarter of the scale, or `any` with a `latest` split.",
+    )
+    preset: Preset | None = Field(None, description="Supplies members, a blend and defaults. The file's own keys win.")
+    members: dict[Name, MemberSpec] = Field({}, description="The models to train, by name.")
+    columns: dict[Name, ColumnSpec] = Field({}, description="Your own predictions, by name.")
+    blends: dict[Name, BlendSpec] = Field({}, description="The blends, by name. One of everything, if not given.")
+    serve: Name | None = Field(None, description="The row to save as the model. The best on the probe, if not given.")
+    lists: ListsSpec | bool = Field(False, description="For ratings: fit a ranker too. `true` takes the preset's.")
+    targets: list[Target] = Field([], description="Figures that the run should reach.")
+    tune: TuningSpec | None = Field(None, description="What `ensemble tune` does.")
+    tuned: dict[str, dict[Name, dict[str, Any]]] = Field(
+        {},
+        description="Settings that hold in one fold only, by the run's name and then the member's. `tune` writes it.",
+    )
 
     @model_validator(mode="after")
-    def _has_members(self) -> Self:
+    def _is_complete(self) -> Self:
         if not self.members and not self.preset:
             raise ValueError("give `members`, or a `preset`")
+        if self.lists is True and not self.preset:
+            raise ValueError("lists: true takes a preset's ranker; without a preset, give its members")
+        if self.lists and not self.refit and (not self.preset or "refit" in self.model_fields_set):
+            raise ValueError("lists needs refit: true, so that the ranker and the blend know the same rows")
+        if self.objective == "ranking" and (self.columns or self.use_qualifying_pairs or self.lists):
+            raise ValueError("columns, use_qualifying_pairs and lists go only with objective: rating")
         return self
 
     def changed(self, **changes: Any) -> "Experiment":
         return Experiment.model_validate(self.model_dump(exclude_unset=True) | changes)
+
+    def for_lists(self) -> "Experiment":
+        """The ranking experiment that `lists` stands for."""
+        assert isinstance(self.lists, ListsSpec)
+        shared = self.model_dump(include={"seed", "refit", "standardise", "list_length", "liked"})
+        own = self.lists.model_dump(exclude_unset=True)
+        own["split"] = own.get("split", {}) | {"kind": self.lists.split.kind or "random"}
+        return Experiment.model_validate(shared | own | {"objective": "ranking"})

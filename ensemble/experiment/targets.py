@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from ensemble.storage.results import Row, Status, Verdict
 from members.contract import Settings
 
-Row = Mapping[str, Any]
-
 STATUS_WORDS = {"met": "met", "missed": "missed", "approximate": "approximate", "not-run": "not run"}
+_LIST_FIGURES = ("ndcg", "recall", "mrr")
 _HOW_TO_GET = {
     "quiz_rmse": "the quiz ratings are absent; put qualifying.txt and judging.txt beside Netflix's other files",
     "fitted_probe_least_mae": "only `ensemble reproduce` works this figure out",
@@ -32,6 +32,11 @@ class Target(Settings):
     qualifying_mae: float | None = None
     undated_qualifying_rmse: float | None = None
     quiz_rmse: float | None = None  # on the quiz half of Netflix's qualifying set
+    probe_ndcg: float | None = None
+    probe_recall: float | None = None
+    qualifying_ndcg: float | None = None
+    qualifying_recall: float | None = None
+    qualifying_mrr: float | None = None
     epochs: float | None = None
     retrain_epochs: float | None = None
     deviation: float | None = None  # how far some RMSEs lie apart, in the studies that work it out
@@ -55,30 +60,35 @@ class Target(Settings):
     def metric(self) -> str:
         return next(metric for metric in METRICS if getattr(self, metric) is not None)
 
-    def verdict(self, measured: float | None, why_not: str = "") -> dict[str, Any]:
+    @property
+    def _higher_is_better(self) -> bool:
+        return self.metric.endswith(_LIST_FIGURES)
+
+    def verdict(self, measured: float | None, why_not: str = "") -> Verdict:
         """With no figure it is `missed`, or `not-run` if there is a reason why it could not be measured."""
         expected = getattr(self, self.metric)
+        status: Status
         if measured is None:
             status = "not-run" if why_not else "missed"
         elif self.approximate:
             status = "approximate"
         else:
-            shortfall = expected - measured if self.gain_over else measured - expected
+            shortfall = expected - measured if self.gain_over or self._higher_is_better else measured - expected
             status = "met" if (abs(shortfall) if self.both_ways else shortfall) <= self.tolerance + 1e-12 else "missed"
         gain = f" gain over {self.gain_over}" if self.gain_over else ""
         cell = f"{self.row or self.of}: {self.column or self.metric + gain}"
-        return {
-            "name": self.name or (f"{self.table}, {cell}" if self.table else cell),
-            "expected": expected,
-            "measured": measured,
-            "status": status,
-            "metric": self.metric,
-            "note": why_not if measured is None else self.approximate,
-            "row": self.row or (self.of if self.column else ""),
+        return Verdict(
+            name=self.name or (f"{self.table}, {cell}" if self.table else cell),
+            expected=expected,
+            measured=measured,
+            status=status,
+            metric=self.metric,
+            note=why_not if measured is None else self.approximate,
+            row=self.row or (self.of if self.column else ""),
             **self.model_dump(include={"of", "gain_over", "tolerance", "reason", "table", "column"}),
-        }
+        )
 
-    def check(self, rows: Mapping[str, Row]) -> dict[str, Any]:
+    def check(self, rows: Mapping[str, Row]) -> Verdict:
         """A row that is absent, because its member failed, misses its targets."""
         names = [self.of, self.gain_over] if self.gain_over else [self.of]
         if any(name not in rows for name in names):
@@ -88,22 +98,26 @@ class Target(Settings):
             return self.verdict(None, _HOW_TO_GET.get(self.metric, f"this run has no {self.metric}"))
         verdict = self.verdict(measured)
         if not self.gain_over:
-            verdict["spread"] = rows[self.of].get("spread", {}).get(self.metric)
+            verdict.spread = rows[self.of].spread.get(self.metric)
         if self.metric.startswith("fitted_probe"):
-            verdict["held_out"] = self._figure(rows, self.metric.replace("fitted_probe", "qualifying"))
+            verdict.held_out = self._figure(rows, self.metric.replace("fitted_probe", "qualifying"))
         return verdict
 
     def _figure(self, rows: Mapping[str, Row], metric: str) -> float | None:
         own, other = (
-            rows[name].get(metric, rows[name].get("settings", {}).get(metric))
+            getattr(rows[name], metric, rows[name].settings.get(metric))
             for name in (self.of, self.gain_over or self.of)
         )
         if own is None or other is None:
             return None
-        return other - own if self.gain_over else own
+        if not self.gain_over:
+            return own
+        return own - other if self._higher_is_better else other - own
 
 
-METRICS = [name for name in Target.__annotations__ if name.endswith(("rmse", "mae", "epochs", "deviation"))]
+METRICS = [
+    name for name in Target.__annotations__ if name.endswith(("rmse", "mae", "epochs", "deviation", *_LIST_FIGURES))
+]
 
 
 def tally(statuses: Iterable[str]) -> str:
@@ -112,6 +126,6 @@ def tally(statuses: Iterable[str]) -> str:
     return ", ".join(f"{counts[status]} {words}" for status, words in STATUS_WORDS.items() if counts[status])
 
 
-def check_targets(targets: Sequence[Target], leaderboard: Sequence[Row]) -> list[dict[str, Any]]:
-    rows = {row["name"]: row for row in leaderboard}
+def check_targets(targets: Sequence[Target], leaderboard: Sequence[Row]) -> list[Verdict]:
+    rows = {row.name: row for row in leaderboard}
     return [target.check(rows) for target in targets]

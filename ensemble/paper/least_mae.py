@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemble.running.results import Run
+from ensemble.running.run import Run
 from ensemble.storage.run_folder import PREDICTIONS
 
 _MOST_STEPS = 100
@@ -38,19 +38,19 @@ def _read(folder: Path, part: str, columns: Sequence[str]) -> tuple[np.ndarray, 
 
 
 def _least_mae(run: Run, name: str, part: str) -> float:
-    row, data = next(row for row in run.results["leaderboard"] if row["name"] == name), run.results["data"]
-    columns = list(row.get("weights", [name]))
+    row, data = run.results.row(name), run.experiment_results.data
+    columns = list(row.weights or [name])
     weights = least_absolute(*_read(run.folder, "probe", columns))
     table, values = _read(run.folder, part, columns)
-    return float(np.abs(np.clip(table @ weights, data["low"], data["high"]) - values).mean())
+    return float(np.abs(np.clip(table @ weights, data.low, data.high) - values).mean())
 
 
 def add_least_mae(run: Run, names: set[str], part: str, metric: str) -> None:
     """Give these rows of the run's leaderboard the `metric`: their MAE on `part`, with weights from the probe."""
-    singles = [Run.open(run.folder / name) for name in run.results.get("runs", ())] or [run]
-    for row in run.results["leaderboard"]:
-        if row["name"] in names:
-            figures = [_least_mae(single, row["name"], part) for single in singles]
-            row[metric] = statistics.fmean(figures)
+    singles = [Run.open(run.folder / name) for name in run.experiment_results.runs] or [run]
+    for row in run.results.leaderboard:
+        if row.name in names:
+            figures = [_least_mae(single, row.name, part) for single in singles]
+            setattr(row, metric, statistics.fmean(figures))
             if len(figures) > 1:
-                row["spread"][metric] = statistics.stdev(figures)
+                row.spread[metric] = statistics.stdev(figures)

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from ensemble.errors import MissingDataError, TrainingError
 from ensemble.paper import procedures, retraining
 from ensemble.paper.procedures import Workplace
 from ensemble.paper.study import Findings, Procedure, Study
 from ensemble.paper.summary import markdown, notes_on
-from ensemble.running.results import FORMAT, Run
+from ensemble.reporting import write_targets_report
+from ensemble.running.run import Run
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
-from ensemble.storage.files import write_json, write_text
+from ensemble.storage.files import write_text
+from ensemble.storage.results import Failure, ReproductionResults, StudyResults, Verdict
 from ensemble.storage.run_folder import REPORT, RESULTS, opened
 
 _TITLE = "The papers, reproduced"
@@ -32,11 +33,11 @@ def _carry_out(study: Study, place: Workplace) -> Findings:
     except MissingDataError as error:
         return Findings(skipped={"": str(error)})
     except TrainingError as error:
-        return Findings(failures=[{"name": study.title, "reason": str(error)}])
+        return Findings(failures=[Failure(name=study.title, reason=str(error))])
 
 
-def _verdicts(study: Study, findings: Findings) -> list[dict[str, Any]]:
-    rows, verdicts = {row["name"]: row for row in findings.rows}, []
+def _verdicts(study: Study, findings: Findings) -> list[Verdict]:
+    rows, verdicts = {row.name: row for row in findings.rows}, []
     for target in study.targets:
         why_not = next((why for start, why in findings.skipped.items() if target.of.startswith(start)), None)
         verdicts.append(target.verdict(None, why_not) if why_not else target.check(rows))
@@ -45,9 +46,7 @@ def _verdicts(study: Study, findings: Findings) -> list[dict[str, Any]]:
 
 def reproduce_studies(studies: Mapping[str, Study], out: Path, resources: Resources, progress: Progress) -> Run:
     """Each study gets a folder and a summary in Markdown. The results and the report cover them all."""
-    from ensemble.reporting import write_targets_report
-
-    lists: dict[str, list[dict[str, Any]]] = {"studies": [], "leaderboard": [], "targets": [], "failures": []}
+    results = ReproductionResults(title=_TITLE, studies=[], leaderboard=[], targets=[], failures=[])
     with opened(out, [RESULTS, REPORT, *studies, *(f"{name}.md" for name in studies)]) as folder:
         for name, study in studies.items():
             progress.say(study.title)
@@ -55,11 +54,11 @@ def reproduce_studies(studies: Mapping[str, Study], out: Path, resources: Resour
             verdicts = _verdicts(study, findings)
             notes = notes_on(findings, verdicts)
             write_text(folder.claim(f"{name}.md"), markdown(study.title, verdicts, notes))
-            lists["studies"].append({"name": name, "title": study.title, "data": findings.data, "notes": notes})
-            for key, entries in ("leaderboard", findings.rows), ("targets", verdicts), ("failures", findings.failures):
-                lists[key] += [entry | {"study": name} for entry in entries]
-        notes = [f"{study['name']}: {note}" for study in lists["studies"] for note in study["notes"]]
-        write_targets_report(_TITLE, lists["targets"], folder.claim(REPORT), notes)
-        results = {"format": FORMAT, "title": _TITLE, **lists}
-        write_json(folder.claim(RESULTS), results)
+            results.studies.append(StudyResults(name=name, title=study.title, data=findings.data, notes=notes))
+            results.leaderboard += [row.changed(study=name) for row in findings.rows]
+            results.targets += [verdict.changed(study=name) for verdict in verdicts]
+            results.failures += [failure.changed(study=name) for failure in findings.failures]
+        notes = [f"{study.name}: {note}" for study in results.studies for note in study.notes]
+        write_targets_report(_TITLE, results.targets, folder.claim(REPORT), notes)
+        write_text(folder.claim(RESULTS), results.text())
     return Run(out, results)

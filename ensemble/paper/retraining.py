@@ -4,15 +4,17 @@ import functools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ensemble.errors import InputError, TrainingError
-from ensemble.experiment.plan import PlannedMember, make_plan
+from ensemble.experiment.plan import PlannedMember
 from ensemble.paper.procedures import Workplace
 from ensemble.paper.study import Findings, Study, measured_row
-from ensemble.running.runner import load_data, prepare_run
+from ensemble.running.inputs import load_data
+from ensemble.running.rating.objective import RatingObjective
+from ensemble.running.runner import prepare_run
+from ensemble.storage.results import Row
 from ensemble.storage.run_folder import CACHE, opened
 from members.contract import DivergedError, Member, Training
 from members.data import Interactions, Pairs, Probe, RatingMatrix, group_rows
@@ -22,23 +24,26 @@ from members.sgd.member import SgdTrainer
 from members.sgd.settings import SgdSettings
 
 Score = Callable[[Floats, Probe], float]  # the RMSE of clipped predictions, on the user's scale
-Measure = Callable[[Study, PlannedMember, Training, Score], Iterator[dict[str, Any]]]
+Measure = Callable[[Study, PlannedMember, Training, Score], Iterator[Row]]
 
 
 def _measure_each_member(measure: Measure, study: Study, place: Workplace) -> Findings:
     with using_threads(place.resources.cores), opened(place.folder, [CACHE]) as folder:
         try:
-            experiment, prepared = prepare_run(study.experiment, load_data, folder, place.progress)
+            objective = prepare_run(study.experiment, load_data, folder.claim(CACHE), place.progress)[0]
+            if not isinstance(objective, RatingObjective):
+                raise InputError(f"the procedure {study.procedure} needs objective: rating")
+            prepared = objective.prepared
             stage, scale = prepared.probe_stages[0].open(), prepared.scale
-            findings = Findings(data=prepared.description, notes=list(prepared.description["notes"]))
+            findings = Findings(data=prepared.data, notes=list(prepared.data.notes))
 
             def score(predictions: Floats, probe: Probe) -> float:
                 return probe.rmse(np.clip(predictions, *scale.working_bounds)) * scale.factor
 
-            for member in make_plan(experiment).members.values():
+            for member in objective.plan.members.values():
                 training = Training(stage.ratings, stage.unrated, stage.probe, member.seed, stage.forecasting)
                 for row in measure(study, member, training, score):
-                    place.progress.say(f"{row['name']}: probe RMSE {row['probe_rmse']:.4f}")
+                    place.progress.say(f"{row.name}: probe RMSE {row.probe_rmse:.4f}")
                     findings.rows.append(row)
             return findings
         except DivergedError as error:
@@ -66,7 +71,7 @@ def predictions_in_training(settings: SgdSettings, training: Training, pairs: Pa
     return predictions
 
 
-def _intra_training(_: Study, member: PlannedMember, training: Training, score: Score) -> Iterator[dict[str, Any]]:
+def _intra_training(_: Study, member: PlannedMember, training: Training, score: Score) -> Iterator[Row]:
     settings, probe = member.settings, training.probe
     if (
         not isinstance(settings, SgdSettings)
@@ -97,11 +102,11 @@ def _retrained_on(ratings: RatingMatrix, fitted: Member, pairs: Pairs) -> Floats
     return folded.predict(replace(pairs, users=positions.astype(np.int32)))
 
 
-def _held_back(study: Study, member: PlannedMember, training: Training, score: Score) -> Iterator[dict[str, Any]]:
+def _held_back(study: Study, member: PlannedMember, training: Training, score: Score) -> Iterator[Row]:
     ratings, probe = training.ratings, training.probe
     assert probe
 
-    def rows(name: str, subset: RatingMatrix, asked: Probe) -> list[dict[str, Any]]:
+    def rows(name: str, subset: RatingMatrix, asked: Probe) -> list[Row]:
         fitted = member.entry.member_class.fit(member.settings, replace(training, ratings=subset, probe=asked))
         on_subset = score(fitted.predict(asked.pairs), asked)
         on_all = score(_retrained_on(ratings, fitted, probe.pairs), probe)

@@ -1,6 +1,6 @@
 """What `reproduce` runs: a plain experiment with targets, or a file that names a procedure to put one through."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,6 +12,7 @@ from ensemble.experiment.files import parse_experiment, read_yaml, shipped_folde
 from ensemble.experiment.plan import make_plan
 from ensemble.experiment.schema import Experiment
 from ensemble.experiment.targets import Target
+from ensemble.storage.results import Data, Failure, Row
 from ensemble.validation import checking, naming, suggestion
 from members.contract import Settings
 
@@ -54,17 +55,17 @@ class Study(Settings):
 class Findings:
     """What a procedure measured."""
 
-    rows: list[dict[str, Any]] = field(default_factory=list)  # as on a leaderboard
-    data: Mapping[str, Any] | None = None  # as a run describes it
-    failures: list[dict[str, Any]] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)  # as on a leaderboard
+    data: Data | None = None
+    failures: list[Failure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # how some rows' names start, with why they could not be made
 
 
-def measured_row(name: str, probe_rmse: float, **more: Any) -> dict[str, Any]:
+def measured_row(name: str, probe_rmse: float, **more: Any) -> Row:
     """A row for a model that was tuned and scored on the probe, outside a run."""
     figures = {"probe_rmse": probe_rmse, "fitted_probe_rmse": probe_rmse, "qualifying_rmse": None, "seconds": None}
-    return {"name": name, "kind": "member", **figures, **more}
+    return Row.model_validate({"name": name, "kind": "member", **figures, **more})
 
 
 def load_study(path: Path) -> Study:

@@ -1,35 +1,31 @@
 """Runs as a page to show to others, and their leaderboard as a table. Only the pages import Jinja and Arrow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ensemble.errors import InputError
 from ensemble.reporting.exports import EXPORTS
-from ensemble.reporting.schema import Verdict
 from ensemble.reporting.standings import Standings
-from ensemble.running.results import Run
 from ensemble.storage.files import write_text
+from ensemble.storage.results import StoredRun, Verdict
 from ensemble.storage.run_folder import REPORT, opened
 from ensemble.validation import suggestion
 
 _FORMAT_OF_ENDING = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
 
-def write_report(runs: Sequence[Run], path: Path, items: Sequence[str] = ()) -> None:
+def write_report(runs: Sequence[StoredRun], path: Path, items: Sequence[str] = ()) -> None:
     """`items` are the ids whose feature maps to show. The caller sees to it that `path` may be written."""
     from ensemble.reporting.page import report_page
 
     write_text(path, report_page(Standings(runs), items))
 
 
-def write_targets_report(
-    title: str, targets: Sequence[Mapping[str, Any]], path: Path, notes: Sequence[str] = ()
-) -> None:
-    """A page of just the targets' tables, under the notes. Each target is as `Target.verdict` gives it."""
+def write_targets_report(title: str, targets: Sequence[Verdict], path: Path, notes: Sequence[str] = ()) -> None:
+    """A page of just the targets' tables, under the notes."""
     from ensemble.reporting.page import targets_page
 
-    write_text(path, targets_page(title, [Verdict.model_validate(target) for target in targets], notes))
+    write_text(path, targets_page(title, targets, notes))
 
 
 def _is_report(path: Path) -> bool:
@@ -39,7 +35,7 @@ def _is_report(path: Path) -> bool:
         return file.read(len(FIRST_LINE)) == FIRST_LINE.encode()
 
 
-def report_runs(runs: Sequence[Run], out: Path | None, format: str | None, items: Sequence[str]) -> Path | str:
+def report_runs(runs: Sequence[StoredRun], out: Path | None, format: str | None, items: Sequence[str]) -> Path | str:
     """The file that was written or, for a table with no file named, its text."""
     format = format or _FORMAT_OF_ENDING.get(out.suffix.lower() if out else "", "html")
     if format != "html":

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.reporting.schema import Part
 from ensemble.reporting.standings import Entry
 from ensemble.reporting.stored import Predictions, SavedModel
+from ensemble.storage.results import Part
 from ensemble.storage.run_folder import PREDICTIONS
 
 RESAMPLES = 1000

@@ -6,14 +6,15 @@ Section 3.7 of Takács et al. labels regions by the items with the highest and t
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ensemble.errors import InputError
 from ensemble.reporting.standings import Entry
 from ensemble.reporting.stored import SavedModel, reading
-from ensemble.storage.bundles import MANIFEST, read_bundle, with_prefix
+from ensemble.storage.arrays import StoredMember
+from ensemble.storage.bundles import MANIFEST, read_bundle
 from ensemble.storage.run_folder import CACHE
 
 _MODEL_NAME = "2d-mf"
@@ -44,25 +45,24 @@ class FeatureMaps(NamedTuple):
     regions: list[Region]
 
 
+def _maps_of(member: Any) -> np.ndarray:
+    return np.asarray(member.feature_maps())
+
+
 def _stored_maps(entry: Entry, folder: Path, model: SavedModel) -> np.ndarray | None:
     """From the saved model or, for a member that is not in it, from the fit that the leaderboard's row describes."""
-    from ensemble.storage.arrays import StoredMember, check_history, history_from
-
-    def maps_of(stored: StoredMember) -> np.ndarray:
-        ratings = history_from(model.arrays, len(model.about["items"]))[0]
-        check_history(ratings, len(model.about["users"]))
-        return np.asarray(stored.member(ratings).feature_maps())  # type: ignore[attr-defined]
-
     row = entry.row
-    for number, about in enumerate(model.about["members"]):
-        if about["name"] == row.name:
-            return maps_of(StoredMember(about, with_prefix(model.arrays, f"member-{number}.")))
+    stack, scale = model.parts.stack, model.parts.scale
+    if stack is None or scale is None:
+        return None
+    if row.name in stack.predictors:
+        return _maps_of(stack.predictors[row.name].member)
     for manifest in sorted(folder.glob(f"{CACHE}/member-*/{MANIFEST}")):
-        about, state = read_bundle(manifest.parent, "member", verify=False, prefix="state.")
+        bundle = read_bundle(manifest.parent, "member", verify=False, prefix="state.")
         # The cache keeps earlier experiments' fits too. Only this one has this very learning curve.
-        curve = [(epoch, score * model.about["scale"]["factor"]) for epoch, score in about["curve"]]
-        if curve and (about["name"], curve) == (row.name, row.curve):
-            return maps_of(StoredMember(about, state))
+        curve = [(epoch, score * scale["factor"]) for epoch, score in bundle.about["curve"]]
+        if curve and (bundle.about["name"], curve) == (row.name, row.curve):
+            return _maps_of(StoredMember.from_bundle(bundle).member(stack.ratings))
     return None
 
 
@@ -77,7 +77,7 @@ def _regions(maps: np.ndarray, titles: Sequence[str]) -> list[Region]:
 
 
 def _draw(entry: Entry, maps: np.ndarray, model: SavedModel, items: Sequence[str]) -> FeatureMaps:
-    support, titles = model.support["item"], model.about["titles"]
+    support, titles = model.support["item"], model.parts.items.titles
     position_of = {item: position for position, item in enumerate(support)}
     for item in items:
         if item not in position_of:

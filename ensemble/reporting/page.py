@@ -17,11 +17,10 @@ from ensemble.reporting import plots
 from ensemble.reporting.analysis import MOST_GROUPS, RESAMPLES, Analysis
 from ensemble.reporting.exports import columns_of, duration, memory, rating_units
 from ensemble.reporting.feature_maps import feature_maps
-from ensemble.reporting.schema import Record, Verdict, checked
 from ensemble.reporting.standings import CheckedRun, Entry, Standings
 from ensemble.reporting.stored import SavedModel, reading
 from ensemble.reporting.target_tables import target_figure, target_tables
-from ensemble.running.results import read_json
+from ensemble.storage.results import Record, Verdict, read_record
 from ensemble.storage.run_folder import EXPERIMENT, RECORD
 
 FIRST_LINE = "<!doctype html><!-- written by mf-ensemble -->"
@@ -97,7 +96,7 @@ def _provenance(run: CheckedRun, characters: int) -> Provenance:
         with reading(experiment):
             text = experiment.read_text("utf-8")
     text = text if len(text) <= characters else f"{text[:characters]}\n# ... the rest is in {EXPERIMENT}"
-    return Provenance(run, checked(Record, read_json(record), record) if record.is_file() else None, text)
+    return Provenance(run, read_record(record.parent) if record.is_file() else None, text)
 
 
 def _support_plots(analysis: Analysis, headline: Entry, members: Sequence[Entry]) -> list[plots.Plot]:

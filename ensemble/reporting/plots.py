@@ -114,8 +114,8 @@ def learning_curves(members: Sequence[Entry]) -> Plot | None:
 def best_for_their_time(entries: Sequence[Entry]) -> list[Entry]:
     """Those that nothing faster beats on the probe, fastest first."""
     front: list[Entry] = []
-    for entry in sorted(entries, key=lambda entry: (entry.row.seconds or 0, entry.row.probe_rmse)):
-        if not front or entry.row.probe_rmse < front[-1].row.probe_rmse:
+    for entry in sorted(entries, key=lambda entry: (entry.row.seconds or 0, entry.row.probe_loss())):
+        if not front or entry.row.probe_loss() < front[-1].row.probe_loss():
             front.append(entry)
     return front
 
@@ -124,7 +124,7 @@ def error_against_time(entries: Sequence[Entry]) -> Plot | None:
     """Of entries that were trained here. The best for their time are joined, and carry their ranks where those fit."""
     if len(entries) < 2:
         return None
-    points = {entry: (max(entry.row.seconds or 0, _SHORTEST_TIME), entry.row.probe_rmse) for entry in entries}
+    points = {entry: (max(entry.row.seconds or 0, _SHORTEST_TIME), entry.row.probe_loss()) for entry in entries}
     seconds, errors = zip(*points.values(), strict=True)
     x, y = Axis.log("Seconds", min(seconds), max(seconds)), Axis.linear("Probe RMSE", min(errors), max(errors))
     front, labelled = best_for_their_time(entries), dict[Entry, tuple[float, float]]()

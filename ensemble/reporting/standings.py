@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ensemble.errors import InputError
-from ensemble.reporting.schema import Data, Part, Results, Row, checked
-from ensemble.running.results import Run, read_json
-from ensemble.storage.run_folder import REPORT, RESULTS
+from ensemble.storage.results import Data, ExperimentResults, Part, Row, StoredRun
 
 _MUST_AGREE = {
     "digest": "they were trained on different ratings",
@@ -21,7 +19,7 @@ _MUST_AGREE = {
 class CheckedRun:
     folder: Path
     label: str
-    results: Results
+    results: ExperimentResults
 
     @property
     def single_folders(self) -> list[Path]:
@@ -29,8 +27,8 @@ class CheckedRun:
         return [self.folder / name for name in self.results.runs] or [self.folder]
 
     def data_of_each(self) -> list[Data]:
-        paths = [self.folder / name / RESULTS for name in self.results.runs]
-        return [checked(Results, read_json(path), path).data for path in paths] or [self.results.data]
+        repeats = [StoredRun.open(self.folder / name) for name in self.results.runs]
+        return [repeat.experiment_results.data for repeat in repeats] or [self.results.data]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,18 +59,13 @@ def _check_comparable(runs: Sequence[CheckedRun]) -> None:
 class Standings:
     """Raises InputError for runs that were not scored on the same ratings."""
 
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[StoredRun]) -> None:
         by_place = {run.folder.resolve(): run for run in runs}
         if not by_place:
             raise InputError("name at least one run's folder")
-        for run in runs:
-            if "studies" in run.results:
-                raise InputError(
-                    f"{run.folder} holds a reproduction, whose tables are in its {REPORT}; name a run's folder in it"
-                )
         above = os.path.commonpath([place.parent for place in by_place])
         self.runs = [
-            CheckedRun(run.folder, os.path.relpath(place, above), checked(Results, run.results, run.folder / RESULTS))
+            CheckedRun(run.folder, os.path.relpath(place, above), run.experiment_results)
             for place, run in by_place.items()
         ]
         _check_comparable(self.runs)
@@ -83,7 +76,7 @@ class Standings:
         rows = [(row, run) for run in self.runs for row in run.results.leaderboard]
         self.entries = [
             Entry(rank, f"{run.label}: {row.name}" if self.several else row.name, row, run)
-            for rank, (row, run) in enumerate(sorted(rows, key=lambda pair: pair[0].probe_rmse), 1)
+            for rank, (row, run) in enumerate(sorted(rows, key=lambda pair: pair[0].probe_loss()), 1)
         ]
         constant = Row(name="the mean rating", kind="baseline", **first.baseline.model_dump())
         self.baseline = Entry(None, constant.name, constant, self.runs[0])

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ensemble.errors import InputError, StorageError
-from ensemble.reporting.schema import Part
-from ensemble.storage.bundles import MANIFEST, read_bundle
+from ensemble.storage.bundles import MANIFEST
+from ensemble.storage.model_format import read_model
+from ensemble.storage.results import Part
 from ensemble.storage.run_folder import MODEL, PREDICTIONS
 
 
@@ -54,18 +55,17 @@ class Predictions:
 
 
 class SavedModel:
-    """The bundle as it lies there: loading it as a `Model` would hash gigabytes of factors."""
+    """A run's model, unverified: checking its hashes would read gigabytes of factors."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / MODEL
-        self.about, self.arrays = read_bundle(self.path, "model", verify=False)
-        with reading(self.path):
-            item_counts = np.zeros(len(self.about["items"]), np.int64)
-            np.add.at(item_counts, self.arrays["ratings.items"], 1)  # bincount would copy them as int64
-            self.support = {  # the number of ratings, by side and id
-                "user": dict(zip(self.about["users"], np.diff(self.arrays["ratings.start"]).tolist(), strict=True)),
-                "item": dict(zip(self.about["items"], item_counts.tolist(), strict=True)),
-            }
+        self.parts = read_model(self.path, verify=False)
+        ratings = self.parts.ratings
+        events = self.parts.events
+        self.support = {  # the number of ratings, or of events if there are none, by side and id
+            "user": dict(zip(self.parts.users.ids, (ratings or events).user_counts.tolist(), strict=True)),
+            "item": dict(zip(self.parts.items.ids, (ratings or events).item_counts.tolist(), strict=True)),
+        }
 
     @staticmethod
     def of(folder: Path) -> "SavedModel | None":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ensemble.reporting.schema import Verdict
+from ensemble.storage.results import Verdict
 
 
 @dataclass

@@ -10,8 +10,9 @@ from ensemble.data.dataset import Dataset
 from ensemble.data.opening import open_ratings
 from ensemble.data.reading import read_events, read_titles, with_events
 from ensemble.experiment.schema import Experiment
-from ensemble.running.results import Run
-from ensemble.running.runner import load_data, run_experiment
+from ensemble.running.inputs import load_data
+from ensemble.running.run import Run
+from ensemble.running.runner import RunOptions, run_experiment
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
 from ensemble.validation import checking
@@ -25,7 +26,7 @@ class FitRequest(NamedTuple):
     unrated: Any
     titles: Any
     preset: str
-    split: str
+    split: str | None
     seed: int
 
 
@@ -33,8 +34,8 @@ def run_fit(
     request: FitRequest, out: Path, workers: int | None, address: str | None, memory: float | None, progress: bool
 ) -> Run:
     def from_objects(_: Experiment) -> Dataset:
-        titles = {} if request.titles is None else read_titles(request.titles)
         ratings = open_ratings(request.ratings, request.options)[0]
+        titles = {} if request.titles is None else read_titles(request.titles, known_ids=ratings.item_ids)
         return Dataset(
             ratings if request.unrated is None else with_events(ratings, read_events(request.unrated)), titles=titles
         )
@@ -51,6 +52,7 @@ def run_fit(
         "preset": request.preset,
         "split": {"kind": request.split},
         "seed": request.seed,
+        "lists": True,
     }
     paths = [Path(source) for source in sources.values() if isinstance(source, str | os.PathLike)]
     if len(paths) == len(sources) and all(path.is_file() or path.is_dir() for path in paths):
@@ -60,5 +62,5 @@ def run_fit(
     with checking(Experiment):
         experiment = Experiment.model_validate(content)
     with Resources(workers, address, memory, _RAY_REPAID_AT) as resources, Progress(progress) as shown:
-        load = from_files if experiment.data else from_objects
-        return run_experiment(experiment, out, resources, shown, load=load, report=False, keep_fits=False)
+        options = RunOptions(load=from_files if experiment.data else from_objects, report=False, keep_fits=False)
+        return run_experiment(experiment, out, resources, shown, options)

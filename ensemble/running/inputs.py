@@ -1,108 +1,131 @@
-"""An experiment's `data` and `columns`, read from wherever they are."""
+"""An experiment's `data`, read from wherever it is."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ensemble.data.dataset import Dataset
+from ensemble.data.opening import open_ratings
 from ensemble.data.ratings import Queries, Ratings
-from ensemble.data.reading import read_events, read_predictions, read_queries, read_ratings, read_titles, with_events
+from ensemble.data.reading import read_events, read_queries, read_ratings, read_titles, with_events
 from ensemble.data.reading.options import ReadOptions
 from ensemble.data.splits import without_unused_ids
 from ensemble.errors import InputError, NoRatingsError
-from ensemble.experiment.schema import DataSpec
+from ensemble.experiment.schema import DataSpec, Experiment
+from ensemble.running.splitting import take_rows
 from members.data import Pairs
 
 
-def pair_keys(pairs: Pairs) -> np.ndarray:
-    return (pairs.users.astype(np.int64) << 32) | pairs.items.astype(np.uint32)
+def _all_pairs(rows: Queries, ids: Ratings) -> Pairs:
+    """Of ratings, events or bare pairs, in the positions of `ids`."""
+    pairs = rows.pairs.followed_by(rows.unrated) if isinstance(rows, Ratings) else rows.pairs
+    return rows.pairs_in(ids.user_ids, ids.item_ids, pairs)
 
 
-def _with_ids_of(ratings: Ratings, other: Queries) -> tuple[Ratings, Pairs]:
-    """The ratings with the other's ids added to their vocabularies, and the other's pairs in those."""
-    user_ids, item_ids = ratings.user_ids.extended(other.user_ids), ratings.item_ids.extended(other.item_ids)
-    return replace(ratings, user_ids=user_ids, item_ids=item_ids), other.pairs_in(user_ids, item_ids)
+def _refuse_shared_pairs(held: Queries, ratings: Ratings, what: str) -> None:
+    """A model that has trained on a pair seems to predict it well."""
+    if shared := np.count_nonzero(np.isin(_all_pairs(held, ratings).keys(), ratings.pairs.keys())):
+        raise InputError(f"{shared:,} pairs of {what} are among the training ratings too; take them out")
+
+
+def _without_repeated_events(held: Ratings, ratings: Ratings, what: str) -> Ratings:
+    """People do buy a thing again, but a list leaves out what they have met."""
+    events = held.pairs_in(ratings.user_ids, ratings.item_ids, held.unrated)
+    is_repeat = np.isin(events.keys(), ratings.unrated.keys())
+    if not is_repeat.any():
+        return held
+    if is_repeat.all() and not len(held):
+        raise InputError(f"all {len(is_repeat):,} pairs of {what} are among the training events too; take them out")
+    logging.getLogger("ensemble").warning(
+        "%s events of %s repeat a training pair, and are left out", is_repeat.sum(), what
+    )
+    return held.take_unrated(~is_repeat)
 
 
 def _with_probe_file(dataset: Dataset, path: str, options: ReadOptions) -> Dataset:
-    probe = read_ratings(path, options)
-    ratings, pairs = _with_ids_of(dataset.ratings, probe)
-    if shared := np.count_nonzero(np.isin(pair_keys(pairs), pair_keys(ratings.pairs))):
-        raise InputError(f"{shared:,} pairs of the probe {path} are among the training ratings too; take them out")
+    ratings = dataset.ratings
+    probe = _without_repeated_events(read_ratings(path, options), ratings, f"the probe {path}")
+    _refuse_shared_pairs(probe, ratings, f"the probe {path}")
+    user_ids = ratings.user_ids.extended(probe.user_ids)
+    item_ids = ratings.item_ids.extended(probe.item_ids)
     both = replace(
-        ratings, pairs=ratings.pairs.followed_by(pairs), values=np.concatenate([ratings.values, probe.values])
+        ratings,
+        user_ids=user_ids,
+        item_ids=item_ids,
+        pairs=ratings.pairs.followed_by(probe.pairs_in(user_ids, item_ids)),
+        values=np.concatenate([ratings.values, probe.values]),
+        unrated=ratings.unrated.followed_by(probe.pairs_in(user_ids, item_ids, probe.unrated)),
+        unrated_weights=np.concatenate([ratings.unrated_weights, probe.unrated_weights]),
     )
-    return replace(dataset, ratings=both, probe_rows=np.arange(len(ratings), len(both)))
+    events = len(both) + np.arange(len(ratings.unrated), len(both.unrated))
+    return replace(dataset, ratings=both, probe_rows=np.append(np.arange(len(ratings), len(both)), events))
 
 
-def _read_qualifying(path: str, options: ReadOptions) -> Queries:
-    try:
-        return read_ratings(path, options.model_copy(update={"events": False}))
-    except NoRatingsError:
-        return read_queries(path, options)
+def _with_qualifying_file(dataset: Dataset, path: str, options: ReadOptions, ranks: bool) -> Dataset:
+    """A file without ratings holds events to list or, where ratings are predicted, the pairs to predict."""
+    what = f"the qualifying set {path}"
+    qualifying: Queries
+    if ranks:
+        qualifying = _without_repeated_events(read_ratings(path, options), dataset.ratings, what)
+    else:
+        try:
+            qualifying = read_ratings(path, options.model_copy(update={"events": False}))
+        except NoRatingsError:
+            qualifying = read_queries(path, options)
+    _refuse_shared_pairs(qualifying, dataset.ratings, what)
+    return replace(dataset, qualifying=qualifying, quiz_rows=None)
 
 
 def _sample_users(dataset: Dataset, share: float, seed: int) -> Dataset:
-    ratings, qualifying = dataset.ratings, dataset.qualifying
-    chosen = np.append(np.random.default_rng([seed, 2]).random(len(ratings.user_ids)) < share, False)
-    keep = chosen[ratings.pairs.users]
-    if not keep.any():
+    ratings = dataset.ratings
+    is_chosen = np.append(np.random.default_rng([seed, 2]).random(len(ratings.user_ids)) < share, False)
+    is_kept = is_chosen[_all_pairs(ratings, ratings).users]
+    if not is_kept.any():
         raise InputError(f"data.user_share: {share} of {len(ratings.user_ids)} users is nobody")
     probe_rows = dataset.probe_rows
     if probe_rows is not None:
-        probe_rows = np.searchsorted(np.flatnonzero(keep), probe_rows[keep[probe_rows]])
+        probe_rows = np.searchsorted(np.flatnonzero(is_kept), probe_rows[is_kept[probe_rows]])
+    qualifying = dataset.qualifying
     if qualifying is not None:
-        qualifying = qualifying.take(chosen[qualifying.pairs_in(ratings.user_ids, ratings.item_ids).users])
-    sample = ratings.take(keep).take_unrated(chosen[ratings.unrated.users])
-    return Dataset(
-        without_unused_ids(sample), probe_rows, qualifying, dataset.titles, netflix_form=dataset.netflix_form
-    )
+        is_asked = is_chosen[_all_pairs(qualifying, ratings).users]
+        qualifying = take_rows(qualifying, is_asked) if isinstance(qualifying, Ratings) else qualifying.take(is_asked)
+    sample = without_unused_ids(take_rows(ratings, is_kept))
+    return replace(dataset, ratings=sample, probe_rows=probe_rows, qualifying=qualifying, quiz_rows=None)
 
 
 def _open(spec: DataSpec) -> tuple[Dataset, bool]:
     """The data set, and whether `spec.probe` has been dealt with."""
-    from ensemble.data import marker, named, netflix, synthetic
+    from ensemble.data import named, netflix, synthetic
 
     probe = "probe10" if spec.probe is None else spec.probe
     if spec.synthetic:
         return replace(synthetic.generate(**spec.synthetic.model_dump()), netflix_form=True), False
     if spec.name:
-        return replace(named.load_named(spec.name, probe), netflix_form=spec.name == "netflix"), spec.name == "netflix"
+        is_netflix = spec.name == "netflix"
+        return replace(named.load_named(spec.name, probe), netflix_form=is_netflix), is_netflix
     assert spec.ratings
     if netflix.is_netflix_folder(spec.ratings[0]):
         return replace(netflix.read_netflix(spec.ratings[0], probe), netflix_form=True), True
-    return Dataset(marker.labelled(read_ratings(spec.ratings, spec.options), Path(spec.ratings[0]))), False
+    source = spec.ratings if len(spec.ratings) > 1 else spec.ratings[0]
+    return Dataset(open_ratings(source, spec.options.model_dump(exclude_none=True))[0]), False
 
 
-def load_dataset(spec: DataSpec, seed: int = 0) -> Dataset:
+def load_data(experiment: Experiment) -> Dataset:
+    spec = experiment.data
+    if spec is None:
+        raise InputError("the key data is missing")
     dataset, has_its_probe = _open(spec)
     if spec.probe is not None and not has_its_probe:
         if not Path(str(spec.probe)).is_file():
             raise InputError(f"data.probe: {spec.probe!r} picks from Netflix's probe; for other data it is a file")
         dataset = _with_probe_file(dataset, str(spec.probe), spec.options)
-    if spec.qualifying:
-        dataset = replace(dataset, qualifying=_read_qualifying(spec.qualifying, spec.options), quiz_rows=None)
     if spec.unrated:
         dataset = replace(dataset, ratings=with_events(dataset.ratings, read_events(spec.unrated, spec.options)))
+    if spec.qualifying:
+        ranks = experiment.objective == "ranking" or not len(dataset.ratings)
+        dataset = _with_qualifying_file(dataset, spec.qualifying, spec.options, ranks)
     if spec.titles:
-        dataset = replace(dataset, titles=read_titles(spec.titles))
-    return dataset if spec.user_share == 1 else _sample_users(dataset, spec.user_share, seed)
-
-
-def read_column(path: str, queries: Queries) -> np.ndarray:
-    """A user's predictions for these queries, from a file that may hold others too, in any order."""
-    given = read_predictions(path)
-    keys = pair_keys(given.pairs)
-    order, wanted = np.argsort(keys), pair_keys(queries.pairs_in(given.user_ids, given.item_ids))
-    rows = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
-    if len(missing := np.flatnonzero(keys[rows] != wanted)):
-        user, item = (
-            queries.user_ids.ids[queries.pairs.users[missing[0]]],
-            queries.item_ids.ids[queries.pairs.items[missing[0]]],
-        )
-        raise InputError(
-            f"{path} has no prediction for {len(missing):,} of the {len(queries):,} pairs, such as user {user!r} and "
-            f"item {item!r}. A run without this column lists the pairs in probe.parquet and qualifying.parquet"
-        )
-    return given.values[rows]
+        dataset = replace(dataset, titles=read_titles(spec.titles, known_ids=dataset.ratings.item_ids))
+    return dataset if spec.user_share == 1 else _sample_users(dataset, spec.user_share, experiment.seed)

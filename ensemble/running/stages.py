@@ -1,178 +1,141 @@
-"""The data of a run, cut into what each round of fitting may see.
-
-There is a stage for each probe and, with `refit`, a last one that trains on everything. Qualifying ratings are in
-none: they stay in `Prepared.answers`.
-"""
+"""The data of a run as members see it: grouped by user, and on the working scale."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from ensemble.data.catalogue import Catalogue
 from ensemble.data.dataset import Dataset
-from ensemble.data.ratings import Queries, Ratings
+from ensemble.data.ratings import Ratings
 from ensemble.data.reading import latest_rows
 from ensemble.data.scale import Scale
-from ensemble.data.splits import SplitSpec, probe_numbers, qualifying_mask, without_unused_ids
-from ensemble.data.vocabulary import Vocabulary
-from ensemble.errors import InputError
 from ensemble.experiment.schema import Experiment
-from ensemble.scheduling.stage import Stage, StoredStage
+from ensemble.running.splitting import uses_given_probe
 from ensemble.storage.arrays import arrays_of
 from ensemble.storage.bundles import digest
+from ensemble.storage.results import Data
 from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats
 
 REFIT = "refit"
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """What a run keeps in memory of its data."""
+def probe_stage_name(number: int) -> str:
+    return f"probe-{number + 1}"
 
-    user_ids: Vocabulary
-    item_ids: Vocabulary
-    scale: Scale
-    titles: Mapping[str, str]
-    probe_stages: list[StoredStage]
-    served_stage: StoredStage  # the one that answers the qualifying pairs and is saved
-    queries: Mapping[str, Queries]  # by part; the probes come one after another
-    answers: Mapping[str, Floats]  # their ratings on the user's scale, where known
-    quiz_rows: np.ndarray | None
-    netflix_form: bool
-    description: dict[str, Any]
+
+@dataclass(frozen=True)
+class Grouped:
+    """Rows grouped by user."""
+
+    matrix: RatingMatrix
+    rows: np.ndarray  # each one's number as it was read
+
+    @staticmethod
+    def of(pairs: Pairs, values: Floats, n_users: int, n_items: int) -> "Grouped":
+        by_user, rows = Interactions.group(pairs, n_users, n_items)
+        return Grouped(RatingMatrix(by_user.start, by_user.items, by_user.times, n_items, values[rows]), rows)
+
+    def select(self, is_kept: np.ndarray) -> RatingMatrix:
+        """`is_kept` is a mask of the rows as they were read."""
+        return self.matrix.select(is_kept[self.rows])
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """All that a run may train on, in the forms that its objectives share."""
+
+    dataset: Dataset
+    standardise: bool
 
     @property
-    def stages(self) -> list[StoredStage]:
-        return list({stage.name: stage for stage in [*self.probe_stages, self.served_stage]}.values())
+    def read(self) -> Ratings:
+        return self.dataset.ratings
 
+    def without_held_out(self) -> "TrainingData":
+        """For an objective that makes its own probe and has no qualifying set. What is worked out already is kept."""
+        other = TrainingData(Dataset(self.read, titles=self.dataset.titles), self.standardise)
+        vars(other).update(vars(self) | {"dataset": other.dataset})
+        return other
 
-def _hold_out_qualifying(dataset: Dataset, split: SplitSpec, seed: int) -> Dataset:
-    if not (split.qualifying or split.folds):
-        return dataset
-    if dataset.qualifying is not None or dataset.probe_rows is not None:
-        raise InputError("split: the data comes with its own held-out rows, so leave out qualifying and folds")
-    held = qualifying_mask(dataset.ratings, split, seed)
-    if held.all() or not held.any():
-        raise InputError(f"split: too few ratings ({len(held)}) for a qualifying set of that size")
-    return replace(
-        dataset, ratings=without_unused_ids(dataset.ratings.take(~held)), qualifying=dataset.ratings.take(held)
-    )
+    @cached_property
+    def users(self) -> Catalogue:
+        return Catalogue(self.read.user_ids, self.read.user_ids.whole_numbers)
 
+    @cached_property
+    def items(self) -> Catalogue:
+        ids = self.read.item_ids
+        titles = self.dataset.titles and {
+            one: self.dataset.titles[one] for one in ids.ids if one in self.dataset.titles
+        }
+        return Catalogue(ids, ids.whole_numbers, titles)
 
-def _choose_probes(dataset: Dataset, split: SplitSpec, experiment: Experiment) -> tuple[np.ndarray, bool]:
-    """As `probe_numbers`, and whether the probe is the one that came with the data."""
-    if dataset.probe_rows is not None and split.probe is None and split.probes == 1:
-        numbers = np.ones(len(dataset.ratings), np.uint8)
-        numbers[dataset.probe_rows] = 0
-        return numbers, True
-    if experiment.data and experiment.data.probe is not None:
-        raise InputError("split: data.probe gives the probe, so leave out probe and probes")
-    return probe_numbers(dataset.ratings, split, experiment.seed), False
+    @cached_property
+    def scale(self) -> Scale | None:
+        return Scale.of(self.read.values, self.standardise, self.read.scale) if len(self.read) else None
 
+    @cached_property
+    def ratings(self) -> Grouped:
+        values = self.scale.to_working(self.read.values) if self.scale else self.read.values
+        return Grouped.of(self.read.pairs, values, len(self.users), len(self.items))
 
-def _describe(ratings: Ratings, scale: Scale) -> dict[str, Any]:
-    return {
-        **vars(ratings.source),
-        "ratings": len(ratings),
-        "users": len(ratings.user_ids),
-        "items": len(ratings.item_ids),
-        "low": scale.low,
-        "high": scale.high,
-        "mean": float(ratings.values.mean(dtype=np.float64)),
-        "dated": ratings.pairs.dated,
-        "notes": list(ratings.notes),
-        "digest": digest(*arrays_of(ratings.pairs).values(), ratings.values),
-    }
+    @cached_property
+    def events(self) -> Grouped:
+        return Grouped.of(self.read.unrated, self.read.unrated_weights, len(self.users), len(self.items))
 
-
-def _rated_among(pairs: Pairs, ratings: Ratings) -> np.ndarray:
-    """A mask of the pairs, all of known ids, that are rated or come again later."""
-    keep = latest_rows(
-        pairs.undated().followed_by(ratings.pairs.undated()), len(ratings.user_ids), len(ratings.item_ids)
-    )
-    return np.zeros(len(pairs), bool) if keep is None else ~keep[: len(pairs)]
+    def describe(
+        self,
+        experiment: Experiment,
+        probes: int,
+        rows: Mapping[str, int],
+        unknown_share: Mapping[str, float],
+        split_digest: str,
+        answers_digest: str,
+    ) -> Data:
+        read = self.read
+        split = experiment.split
+        arrays = [*arrays_of(read.pairs).values(), read.values]
+        if experiment.objective == "ranking":
+            arrays += [*arrays_of(read.unrated).values(), read.unrated_weights]
+        return Data(
+            name=read.source.name,
+            credit=read.source.credit,
+            synthetic=read.source.synthetic,
+            ratings=len(read),
+            events=len(read.unrated),
+            users=len(self.users),
+            items=len(self.items),
+            low=self.scale.low if self.scale else None,
+            high=self.scale.high if self.scale else None,
+            mean=float(read.values.mean(dtype=np.float64)) if len(read) else None,
+            dated=read.pairs.dated if experiment.objective == "rating" else read.pairs.dated or read.unrated.dated,
+            notes=list(read.notes),
+            split=str(split.kind),
+            probe_given=uses_given_probe(self.dataset, experiment),
+            qualifying_given=self.dataset.qualifying is not None and not (split.qualifying or split.folds),
+            probes=probes,
+            rows=dict(rows),
+            unknown_share=dict(unknown_share),
+            digest=digest(*arrays),
+            split_digest=split_digest,
+            answers_digest=answers_digest,
+        )
 
 
 def unrated_interactions(pairs: Pairs, ratings: Ratings) -> Interactions:
+    """The pairs of known ids that have no rating, each once."""
+    sizes = len(ratings.user_ids), len(ratings.item_ids)
     pairs = pairs.take((pairs.users >= 0) & (pairs.items >= 0))
-    pairs = pairs.take(~_rated_among(pairs, ratings)) if len(pairs) else pairs
-    pairs = pairs if ratings.pairs.dated else pairs.undated()
-    return Interactions.group(pairs, len(ratings.user_ids), len(ratings.item_ids))[0]
+    is_last = latest_rows(pairs.undated().followed_by(ratings.pairs.undated()), *sizes) if len(pairs) else None
+    if is_last is not None:
+        pairs = pairs.take(is_last[: len(pairs)])
+    return Interactions.group(pairs if ratings.pairs.dated else pairs.undated(), *sizes)[0]
 
 
-def _cold_share(pairs: Pairs, rated: Interactions) -> float:
-    known_users, known_items = np.append(rated.user_counts, 0) > 0, np.append(rated.item_counts, 0) > 0
-    return float(np.mean(~(known_users[pairs.users] & known_items[pairs.items])))
-
-
-def prepare(dataset: Dataset, experiment: Experiment, cache: Path) -> Prepared:
-    split = experiment.split
-    split = split.model_copy(update={"kind": split.kind or ("latest" if dataset.netflix_form else "random")})
-    dataset = _hold_out_qualifying(dataset, split, experiment.seed)
-    ratings, qualifying = dataset.ratings, dataset.qualifying
-    if len(ratings) < 2:
-        raise InputError(f"{ratings.source.name} has too few ratings to set a probe aside; at least 2 are needed")
-    numbers, probe_given = _choose_probes(dataset, split, experiment)
-    probe_rows = [rows for number in range(split.probes) if len(rows := np.flatnonzero(numbers == number))]
-    if not probe_rows or len(probe_rows[0]) == len(ratings):
-        raise InputError("the probe must hold some of the ratings, but not all")
-
-    scale = Scale.of(ratings.values, experiment.standardise)
-    asked, unrated_pairs, transductive = {}, ratings.unrated, experiment.use_qualifying_pairs and bool(qualifying)
-    if qualifying is not None and len(qualifying):
-        pairs = qualifying.pairs_in(ratings.user_ids, ratings.item_ids)
-        asked["qualifying"] = pairs if ratings.pairs.dated else pairs.undated()
-        unrated_pairs = unrated_pairs.followed_by(pairs) if transductive else unrated_pairs
-    unrated = unrated_interactions(unrated_pairs, ratings)
-    grouped, order = Interactions.group(ratings.pairs, len(ratings.user_ids), len(ratings.item_ids))
-    whole = RatingMatrix(
-        grouped.start, grouped.items, grouped.times, grouped.n_items, scale.to_working(ratings.values[order])
-    )
-    numbers = numbers[order]
-    del order
-
-    forecasting, stages, cold = split.kind == "latest", [], dict[str, float]()
-    for number, rows in enumerate(probe_rows):
-        queries = {"probe": ratings.pairs.take(rows)} | (asked if number == 0 and not experiment.refit else {})
-        values = scale.to_working(ratings.values[rows]) if number == 0 else None
-        stage = Stage(whole.select(numbers != number), unrated, queries, values, forecasting, transductive)
-        stages.append(StoredStage.write(f"probe-{number + 1}", stage, cache))
-        cold |= {part: _cold_share(pairs, stage.ratings) for part, pairs in queries.items() if number == 0}
-        del stage
-    served = stages[0]
-    if experiment.refit:
-        served = StoredStage.write(REFIT, Stage(whole, unrated, asked, None, forecasting, transductive), cache)
-        cold |= {part: _cold_share(pairs, whole) for part, pairs in asked.items()}
-
-    held = {"probe": ratings.take(np.concatenate(probe_rows))} | {part: qualifying for part in asked if qualifying}
-    answers = {part: rows.values for part, rows in held.items() if isinstance(rows, Ratings)}
-    description = _describe(ratings, scale) | {
-        "split": split.kind,
-        "probe_given": probe_given,
-        "probes": len(stages),
-        "rows": {"train": stages[0].shape.ratings, "unrated": len(unrated)}
-        | {part: len(rows) for part, rows in held.items()},
-        "unknown_share": cold,
-        "split_digest": digest(
-            *probe_rows, *(array for pairs in asked.values() for array in arrays_of(pairs).values())
-        ),
-        "answers_digest": digest(*answers.values()),
-    }
-    titles = {item: dataset.titles[item] for item in ratings.item_ids.ids if item in dataset.titles}
-    bare = {part: Queries(rows.user_ids, rows.item_ids, rows.pairs) for part, rows in held.items()}
-    return Prepared(
-        ratings.user_ids,
-        ratings.item_ids,
-        scale,
-        titles,
-        stages,
-        served,
-        bare,
-        answers,
-        dataset.quiz_rows,
-        dataset.netflix_form,
-        description,
-    )
+def unknown_share(pairs: Pairs, *histories: Interactions) -> float:
+    """The share of the pairs whose user or item is in none of the histories."""
+    is_known_user = np.append(sum(history.user_counts for history in histories), 0) > 0
+    is_known_item = np.append(sum(history.item_counts for history in histories), 0) > 0
+    return float(np.mean(~(is_known_user[pairs.users] & is_known_item[pairs.items])))

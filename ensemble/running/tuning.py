@@ -1,67 +1,88 @@
 """Algorithm 3 of Takács et al.: pick one setting, try a few values, keep the best, and go round again."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from blend.blender import fit_blend
 from ensemble.errors import InputError, TrainingError
-from ensemble.experiment.plan import PlannedMember, make_plan, member_settings
-from ensemble.experiment.schema import Experiment, TuningSpec
-from ensemble.running.leaderboard import Designs
-from ensemble.running.runner import columns_from_files, load_data, prepare_run
-from ensemble.running.stages import Prepared
+from ensemble.experiment.plan import Plan, PlannedMember, PlannedRow, member_settings, without_grids
+from ensemble.experiment.schema import Experiment, MemberSpec, TuningSpec
+from ensemble.running.fits import Fits
+from ensemble.running.inputs import load_data
+from ensemble.running.objective import Objective
+from ensemble.running.repeats import single_runs
+from ensemble.running.runner import prepare_run
 from ensemble.scheduling.jobs import Job, make_jobs
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
 from ensemble.scheduling.scheduler import run_jobs
-from ensemble.storage.run_folder import CACHE, opened
+from ensemble.storage.run_folder import CACHE, RunFolder, opened
 from ensemble.validation import suggestion
-from members.data import rmse
 from members.kernels.threads import using_threads
 
 _STRIDE = 0.5  # the deviation of a new value's logarithm from the present one's
 _FROM_ZERO = 0.005  # where a setting that is 0 starts
 
 
+class Trial(NamedTuple):
+    value: Any
+    loss: float  # the probe's RMSE or, for ranking, 1 less its NDCG
+
+
 @dataclass(frozen=True)
 class Step:
     member: str
     setting: str
-    tried: list[tuple[Any, float]]  # values with their probe RMSE, the present one first
+    tried: list[Trial]  # the present value first
     chosen: Any
+    run: str = ""  # where each fold or seed is tuned by itself
 
 
 @dataclass
 class Tuned:
+    """What `ensemble.tune` gives back.
+
+    Attributes:
+        experiment: The experiment with the settings that were found.
+        steps: Each setting that was varied, with the values that were tried.
+        path: The file that the experiment was written to.
+    """
+
     experiment: Experiment
     steps: list[Step] = field(default_factory=list)
     path: Path | None = None
 
     @property
     def rmse_before_and_after(self) -> dict[str, tuple[float, float]]:
-        first = {step.member: step.tried[0][1] for step in reversed(self.steps)}
-        return {step.member: (first[step.member], min(error for _, error in step.tried)) for step in self.steps}
+        """By member. For ranking the figure is 1 less the NDCG."""
+        figures: dict[str, tuple[float, float]] = {}
+        for step in self.steps:
+            name = f"{step.run}: {step.member}" if step.run else step.member
+            before = figures[name][0] if name in figures else step.tried[0].loss
+            figures[name] = before, min(trial.loss for trial in step.tried)
+        return figures
+
+
+def _three_digits(value: float) -> float:
+    return float(f"{value:.3g}")
 
 
 def _nearby(setting: str, value: Any, rng: np.random.Generator) -> Any:
-    """A random value of the same kind, to three digits."""
+    """A random value of the same kind."""
     if isinstance(value, tuple):
         bounds = list(value)
         bounds[rng.integers(2)] += rng.normal(0, _STRIDE * max(_FROM_ZERO, *map(abs, value)))
-        return tuple(sorted(float(f"{bound:.3g}") for bound in bounds))
+        return tuple(sorted(map(_three_digits, bounds)))
+    step = rng.normal(0, _STRIDE)
     if isinstance(value, int):
-        return max(1, round(value * math.exp(rng.normal(0, _STRIDE))))
-    moved = (
-        value + rng.normal(0, _STRIDE)
-        if setting == "offset"
-        else (value or _FROM_ZERO) * math.exp(rng.normal(0, _STRIDE))
-    )
-    return float(f"{moved:.3g}")
+        return max(1, round(value * math.exp(step)))
+    if setting == "offset":
+        return _three_digits(value + step)
+    return _three_digits((value or _FROM_ZERO) * math.exp(step))
 
 
 def _present(member: PlannedMember, spec: TuningSpec) -> dict[str, Any]:
@@ -71,23 +92,26 @@ def _present(member: PlannedMember, spec: TuningSpec) -> dict[str, Any]:
     for name in names:
         if name not in everything:
             raise InputError(f"tune: {member.name} has no setting {name!r}{suggestion(name, everything)}")
-        if not spec.values and (
-            isinstance(everything[name], bool) or not isinstance(everything[name], int | float | tuple)
-        ):
+        is_number = isinstance(everything[name], int | float | tuple) and not isinstance(everything[name], bool)
+        if not (spec.values or is_number):
             raise InputError(f"tune.settings: {name} is not a number; list what to try under tune.values")
     return {name: everything[name] for name in names}
 
 
 class _Search:
-    def __init__(
-        self, experiment: Experiment, prepared: Prepared, cache: Path, resources: Resources, progress: Progress
-    ) -> None:
-        self.spec, self.plan = experiment.tune or TuningSpec(), make_plan(experiment)
-        self.experiment, self.cache, self.resources, self.progress = experiment, cache, resources, progress
-        self.stage, self.members = prepared.probe_stages[0], dict(self.plan.members)
-        self.prepared, self.values = prepared, prepared.scale.to_working(prepared.answers["probe"])
-        self.from_files = columns_from_files(experiment, prepared)
-        blends = {row.name: row for row in self.plan.rows if row.blender}
+    """Over one run's members, on its first probe."""
+
+    def __init__(self, objective: Objective, cache: Path, resources: Resources, progress: Progress) -> None:
+        self.objective = objective
+        self.cache = cache
+        self.resources = resources
+        self.progress = progress
+        self.experiment = without_grids(objective.experiment)
+        self.spec = self.experiment.tune or TuningSpec()
+        self.members = dict(objective.plan.members)
+        self.changes: dict[str, dict[str, Any]] = {}  # by member
+
+        blends = {row.name: row for row in objective.plan.rows if row.blender}
         if self.spec.blend and self.spec.blend not in blends:
             raise InputError(f"tune.blend: there is no blend {self.spec.blend!r}{suggestion(self.spec.blend, blends)}")
         self.blend = blends.get(self.spec.blend or "")
@@ -98,37 +122,31 @@ class _Search:
         if not self.names or not all(_present(self.members[name], self.spec) for name in self.names):
             raise InputError("tune: there is nothing to vary; name settings under tune.settings")
 
-    def _jobs(self, trial: PlannedMember) -> dict[str, Job]:
-        wanted = self.plan.with_needs(self.blend.owners.values() if self.blend else [trial.name])
-        trial = trial if self.blend else replace(trial, corrections={})
-        jobs = make_jobs(self.members | {trial.name: trial}, [self.stage], self.cache, kept=[])[self.stage.name]
-        return {name: jobs[name] for name in wanted}
+    def _plan_with(self, trial: PlannedMember) -> Plan:
+        """Just the row that is being lowered, and the members that it needs."""
+        row = self.blend or PlannedRow(trial.name, "member", {trial.name: trial.name})
+        members = self.members | {trial.name: trial if self.blend else replace(trial, corrections={})}
+        return Plan({name: members[name] for name in self.objective.plan.with_needs(row.owners.values())}, [row])
 
-    def _errors(self, trials: list[PlannedMember]) -> list[float]:
-        """A trial that diverges scores infinity."""
-        graphs = [self._jobs(trial) for trial in trials]
+    def _losses(self, trials: list[PlannedMember]) -> list[float]:
+        """A trial that diverges scores infinity. Members that the trials share are fitted once."""
+        stage = self.objective.stages[0]
+        kept = [stage] if self.experiment.objective == "ranking" else []
+        plans = [self._plan_with(trial) for trial in trials]
         distinct: dict[str, Job] = {}
-        for job in (job for graph in graphs for job in graph.values()):
-            job.needs = [distinct[need.key] for need in job.needs]
-            distinct.setdefault(job.key, job)
+        all_fits = []
+        for plan in plans:
+            jobs = make_jobs(plan.members, [stage], self.cache, kept)[stage.name]
+            for name, job in jobs.items():
+                job.needs = [distinct[need.key] for need in job.needs]
+                jobs[name] = distinct.setdefault(job.key, job)
+            all_fits.append((plan, {stage.name: jobs}))
         run_jobs(list(distinct.values()), self.resources, Progress(shown=False))
-        return [
-            self._error(trials[0].name, {name: distinct[job.key] for name, job in graph.items()}) for graph in graphs
-        ]
-
-    def _error(self, name: str, jobs: dict[str, Job]) -> float:
-        designs, bounds = (
-            Designs(self.prepared, {self.stage.name: jobs}, self.from_files),
-            self.prepared.scale.working_bounds,
-        )
-        if designs.failures:
-            return math.inf
-        if self.blend and self.blend.blender:
-            design = designs.get("probe", True, self.blend.blender.uses_features)
-            predictions = fit_blend(self.blend.blender, self.blend.owners, design, self.values, bounds).held_out
-        else:
-            predictions = np.clip(designs.columns("probe", True)[name], *bounds)
-        return rmse(predictions, self.values) * self.prepared.scale.factor
+        losses = []
+        for plan, graph in all_fits:
+            fits = Fits(plan, graph)
+            losses.append(math.inf if fits.failures else self.objective.first_probe_loss(plan.rows[0], fits))
+        return losses
 
     def _proposals(self, name: str) -> Iterator[tuple[str, list[Any]]]:
         if self.spec.values:
@@ -140,48 +158,80 @@ class _Search:
             setting = list(present)[rng.integers(len(present))]
             yield setting, [_nearby(setting, present[setting], rng) for _ in range(self.spec.tries)]
 
-    def run(self) -> Tuned:
-        specs = {
-            name: spec for family, whole in self.experiment.members.items() for name, spec in whole.grid(family).items()
-        }
+    def _changed(self, name: str, changes: Mapping[str, Any]) -> PlannedMember | None:
+        """None for a random value that is out of range."""
+        spec = self.experiment.members[name]
+        try:
+            settings = member_settings(
+                spec.model, spec.given | self.changes.get(name, {}) | dict(changes), "tune.values"
+            )[1]
+        except InputError:
+            if self.spec.values:
+                raise
+            return None
+        return replace(self.members[name], settings=settings)
+
+    def _step(self, name: str, setting: str, proposed: list[Any]) -> Step:
+        present = _present(self.members[name], self.spec)[setting]
+        values = [present]
+        members = [self.members[name]]
+        for value in proposed:
+            if value != present and (member := self._changed(name, {setting: value})):
+                values.append(value)
+                members.append(member)
+        losses = self._losses(members)
+        best = int(np.argmin(losses))
+        if best:
+            self.members[name] = members[best]
+            self.changes.setdefault(name, {})[setting] = values[best]
+        return Step(name, setting, list(map(Trial, values, losses)), values[best])
+
+    def run(self) -> list[Step]:
         steps = []
         for name in self.names:
-            for setting, values in self._proposals(name):
-                member = self.members[name]
-                trials = [(_present(member, self.spec)[setting], member)]
-                for value in (value for value in values if value != trials[0][0]):
-                    given = specs[name].given | {setting: value}
-                    try:
-                        settings = member_settings(specs[name].model, given, "tune.values")[1]
-                    except InputError:
-                        if self.spec.values:
-                            raise
-                    else:
-                        trials.append((value, replace(member, settings=settings)))
-                errors = self._errors([trial for _, trial in trials])
-                chosen, self.members[name] = trials[int(np.argmin(errors))]
-                if self.members[name] is not member:
-                    specs[name] = specs[name].changed(**{setting: chosen})
-                steps.append(
-                    Step(name, setting, [(value, e) for (value, _), e in zip(trials, errors, strict=True)], chosen)
-                )
-                self.progress.say(f"{name}, step {len(steps)}: {setting} = {chosen}, probe RMSE {min(errors):.5f}")
-            if math.isinf(min(error for _, error in steps[-1].tried)):
+            for setting, proposed in self._proposals(name):
+                steps.append(self._step(name, setting, proposed))
+                loss = min(trial.loss for trial in steps[-1].tried)
+                self.progress.say(f"{name}, step {len(steps)}: {setting} = {steps[-1].chosen}, probe loss {loss:.5f}")
+            if math.isinf(min(trial.loss for trial in steps[-1].tried)):
                 raise TrainingError(f"every trial of {name!r} failed or diverged; start from a lower learning rate")
-        return Tuned(self.experiment.model_copy(update={"members": specs}), steps)
+        return steps
 
 
-def tune_experiment(experiment: Experiment, folder: Path, resources: Resources, progress: Progress) -> Tuned:
-    """Uses the first probe alone. Finished trials stay in `folder`, so that an interrupted search carries on."""
-    with using_threads(resources.cores), opened(folder, [CACHE]) as opened_folder:
-        try:
-            expanded, prepared = prepare_run(experiment, load_data, opened_folder, progress)
-            first, rows = prepared.probe_stages[0], slice(len(prepared.probe_stages[0].open().queries["probe"]))
-            probe = {
-                "queries": {"probe": prepared.queries["probe"].take(rows)},
-                "answers": {"probe": prepared.answers["probe"][rows]},
-            }
-            prepared = replace(prepared, probe_stages=[first], served_stage=first, **probe)  # type: ignore[arg-type]
-            return _Search(expanded, prepared, opened_folder.claim(CACHE), resources, progress).run()
-        finally:
-            opened_folder.clear_cache("stage-")
+def _search(
+    experiment: Experiment, folder: RunFolder, resources: Resources, progress: Progress
+) -> tuple[_Search, list[Step]]:
+    try:
+        cache = folder.claim(CACHE)
+        search = _Search(prepare_run(experiment, load_data, cache, progress)[0], cache, resources, progress)
+        return search, search.run()
+    finally:
+        folder.clear_cache("stage-")
+
+
+def _with_changes(members: Mapping[str, MemberSpec], changes: Mapping[str, Mapping[str, Any]]) -> dict[str, MemberSpec]:
+    return {name: spec.changed(**changes[name]) if name in changes else spec for name, spec in members.items()}
+
+
+def tune_experiment(experiment: Experiment, out: Path, resources: Resources, progress: Progress) -> Tuned:
+    """Finished trials stay in `out`, so that an interrupted search carries on.
+
+    Where folds or seeds hold out different qualifying rows, one run's probe is another's qualifying set. Each run is
+    then tuned by itself, and its settings go under the key `tuned`.
+    """
+    runs = single_runs(experiment) if experiment.split.draws_qualifying_rows else {}
+    with using_threads(resources.cores), opened(out, [CACHE]) as folder:
+        if not runs:
+            search, steps = _search(experiment, folder, resources, progress)
+            members = _with_changes(search.experiment.members, search.changes)
+            return Tuned(search.experiment.model_copy(update={"members": members}), steps)
+
+        steps = []
+        tuned: dict[str, dict[str, dict[str, Any]]] = {}
+        for name, single in runs.items():
+            progress.say(f"Tuning run {len(tuned) + 1} of {len(runs)}: {name}")
+            search, own_steps = _search(single, folder, resources, progress)
+            steps += [replace(step, run=name) for step in own_steps]
+            earlier = experiment.tuned.get(name, {})
+            tuned[name] = {one: earlier.get(one, {}) | search.changes.get(one, {}) for one in earlier | search.changes}
+        return Tuned(without_grids(experiment).model_copy(update={"tuned": tuned}), steps)

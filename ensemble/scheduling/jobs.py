@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from blend.predictor import Columns
+from blend.blender import Columns
 from ensemble.errors import EnsembleError
 from ensemble.experiment.plan import PlannedMember
 from ensemble.scheduling.stage import StoredStage
-from ensemble.scheduling.task import CHECKPOINT, MEMBER, Task
+from ensemble.scheduling.task import CHECKPOINT, MEMBER, FitReport, Task
 from ensemble.scheduling.versions import code_version
 from ensemble.storage.arrays import StoredMember
 from ensemble.storage.bundles import MANIFEST, Bundle, BundleAt, digest, read_bundle, remove_bundle
@@ -30,6 +30,11 @@ class Job:
     keeps_state: bool = True
     about: Mapping[str, Any] | None = field(default=None, init=False)  # once it is done
     failure: str | None = field(default=None, init=False)
+
+    @property
+    def report(self) -> FitReport:
+        assert self.about, "the job is not done"
+        return FitReport.from_json(self.about)
 
     @property
     def waits_for(self) -> list["Job"]:
@@ -76,25 +81,28 @@ class Job:
         return BundleAt(self.folder(MEMBER), MEMBER, "state.")
 
     def stored_member(self) -> StoredMember:
-        return StoredMember(*self._state().read())
+        return StoredMember.from_bundle(self._state().read())
 
     def columns(self, part: str, dated: bool) -> Columns:
         def read(mode: str) -> Columns:
             return BundleAt(self.folder(MEMBER), MEMBER, f"{part}.{mode}.").read().arrays
 
-        return (None if dated else read("undated")) or read("dated")
+        if dated and (columns := read("dated")):
+            return columns
+        return read("undated")
 
     @functools.cached_property
     def all_needs(self) -> list["Job"]:
         return list(dict.fromkeys(job for need in self.needs for job in [*need.all_needs, need]))
 
     def task(self, checkpoint_seconds: float) -> Task:
-        member, settled = self.member, self.chooser and self.chooser.about
+        member = self.member
+        settled = self.chooser.report.member if self.chooser else None
         return Task(
             name=member.name,
             model=member.entry.name,
-            settings=settled["settings"] if settled else member.settings.model_dump(mode="json"),
-            corrections=dict(settled["corrections"]) if settled else member.corrections,
+            settings=settled.settings if settled else member.settings.model_dump(mode="json"),
+            corrections=dict(settled.corrections) if settled else member.corrections,
             seed=member.seed,
             residual_of=member.residual_of,
             factors_of=member.factors_of,

@@ -7,30 +7,33 @@ from pathlib import Path
 from ensemble.storage.arrays import arrays_of, history_arrays, history_from
 from ensemble.storage.bundles import digest, prefixed, read_bundle, with_prefix, write_bundle
 from members.contract import Shape
-from members.data import Interactions, Pairs, Probe, RatingMatrix
-from members.kernels.jit import Floats
+from members.data import UNKNOWN, Interactions, Pairs, Probe, RatingMatrix
 
 
 @dataclass(frozen=True)
 class Stage:
     ratings: RatingMatrix
     unrated: Interactions
-    queries: Mapping[str, Pairs]  # "probe" and "qualifying", where it answers them
-    probe_values: Floats | None  # only the first stage's members may make choices
+    queries: Mapping[str, Pairs]  # "probe", with its side probes, and "qualifying", where it answers them
+    probe: Probe | None  # what members choose their epochs and alphas on; only the first stage has it
     forecasting: bool
     transductive: bool  # whether members may know the pairs that they will be asked about
-
-    @property
-    def probe(self) -> Probe | None:
-        return None if self.probe_values is None else Probe(self.queries["probe"], self.probe_values)
 
     def known_pairs(self) -> Interactions:
         """What members get as unrated. If qualifying pairs are, the probe's must be, or it misleads the blend."""
         if not (self.transductive and "probe" in self.queries):
             return self.unrated
-        return self.unrated.joined(
-            Interactions.group(self.queries["probe"], self.ratings.n_users, self.ratings.n_items)[0]
-        )
+        asked = self.queries["probe"]
+        asked = asked.take((asked.users != UNKNOWN) & (asked.items != UNKNOWN))
+        return self.unrated.joined(Interactions.group(asked, self.ratings.n_users, self.ratings.n_items)[0])
+
+
+def shape_of(ratings: RatingMatrix, unrated: Interactions) -> Shape:
+    """Events with weights are what a ranking member trains on, so they count as ratings do."""
+    if not isinstance(unrated, RatingMatrix):
+        return Shape.of(ratings)
+    counts = ratings.user_counts + unrated.user_counts
+    return Shape(ratings.n_users, ratings.n_items, len(ratings) + len(unrated), int(counts @ counts))
 
 
 @dataclass(frozen=True)
@@ -49,24 +52,22 @@ class StoredStage:
         arrays = history_arrays(stage.ratings, stage.unrated)
         for part, pairs in stage.queries.items():
             arrays |= prefixed(f"{part}.", arrays_of(pairs))
-        if stage.probe_values is not None:
-            arrays["probe_values"] = stage.probe_values
+        if stage.probe:
+            arrays |= prefixed("choice.", arrays_of(stage.probe.pairs))
+            arrays["choice_values"] = stage.probe.values
         about = {"n_items": stage.ratings.n_items, "forecasting": stage.forecasting, "queries": list(stage.queries)}
         folder = cache / f"stage-{name}"
         files = write_bundle(folder, "stage", about | {"transductive": stage.transductive}, arrays)
         unrated = {key: files.pop(key) for key in list(files) if key.startswith("unrated.")}
         size = sum(array.nbytes for array in arrays.values())
-        return StoredStage(
-            name, folder, digest(about, files), digest(unrated, stage.transductive), Shape.of(stage.ratings), size
-        )
+        shape = shape_of(stage.ratings, stage.unrated)
+        return StoredStage(name, folder, digest(about, files), digest(unrated, stage.transductive), shape, size)
 
     def open(self) -> Stage:
         about, arrays = read_bundle(self.folder, "stage", verify=False)
         queries = {part: Pairs(**with_prefix(arrays, f"{part}.")) for part in about["queries"]}
-        return Stage(
-            *history_from(arrays, about["n_items"]),
-            queries,
-            arrays.get("probe_values"),
-            about["forecasting"],
-            about["transductive"],
-        )
+        ratings, unrated = history_from(arrays, about["n_items"])
+        probe = None
+        if "choice_values" in arrays:
+            probe = Probe(Pairs(**with_prefix(arrays, "choice.")), arrays["choice_values"])
+        return Stage(ratings, unrated, queries, probe, about["forecasting"], about["transductive"])

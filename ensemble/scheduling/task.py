@@ -1,7 +1,7 @@
 """One member's fit on one stage. It runs in an actor or in this process, and speaks only through events."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from threading import Event as Flag
@@ -12,10 +12,11 @@ import numpy as np
 import psutil
 
 from blend.predictor import Corrections, Predictor, residuals_of
+from blend.questions import has_time
 from ensemble.errors import StorageError
 from ensemble.scheduling.stage import Stage
 from ensemble.scheduling.versions import code_version
-from ensemble.storage.arrays import StoredMember, restore_predictors
+from ensemble.storage.arrays import MemberDescription, StoredMember, restore_predictors
 from ensemble.storage.bundles import Bundle, BundleAt, chunks_of, prefixed
 from members.contract import DivergedError, Observer, Training, UnsuitableDataError
 from members.data import Probe
@@ -53,6 +54,27 @@ class Task:
 
 def _read(bundle: Bundle | BundleAt) -> Bundle:
     return bundle.read() if isinstance(bundle, BundleAt) else bundle
+
+
+class FitReport(NamedTuple):
+    """What a finished task says of its member."""
+
+    member: MemberDescription
+    fit_seconds: float
+    seconds: float  # with its columns
+    memory_bytes: int
+    curve: list[tuple[int, float]]  # epochs, each with its probe RMSE
+    predicts_with_times: bool
+    uses_times: bool  # it does, or one of its corrections does
+    reached_cap: bool
+
+    def as_json(self) -> dict[str, Any]:
+        figures = self._asdict()
+        return figures.pop("member")._asdict() | figures
+
+    @classmethod
+    def from_json(cls, about: Mapping[str, Any]) -> "FitReport":
+        return cls(MemberDescription.from_json(about), *(about[name] for name in cls._fields[1:]))
 
 
 class EpochDone(NamedTuple):
@@ -158,9 +180,13 @@ def _watching_memory() -> Iterator[Callable[[], int]]:
 
 
 def _fit(task: Task, stage: Stage, observer: Observer) -> Predictor:
-    others = restore_predictors([StoredMember(*_read(bundle)) for bundle in task.needed], stage.ratings, stage.unrated)
-    base, lender = (others[name] if name else None for name in (task.residual_of, task.factors_of))
-    ratings, probe = stage.ratings, stage.probe
+    others = restore_predictors(
+        [StoredMember.from_bundle(_read(bundle)) for bundle in task.needed], stage.ratings, stage.unrated
+    )
+    base = others.get(task.residual_of or "")
+    source = others.get(task.factors_of or "")
+    ratings = stage.ratings
+    probe = stage.probe
     if base:
         ratings = residuals_of(ratings, base.predict)
         probe = probe and Probe(probe.pairs, probe.values - base.predict(probe.pairs))
@@ -168,17 +194,21 @@ def _fit(task: Task, stage: Stage, observer: Observer) -> Predictor:
     settings = member_class.settings_class.model_validate(task.settings)
     unrated = stage.known_pairs() if member_class.uses_unrated else stage.unrated
     member = member_class.fit(settings, Training(ratings, unrated, probe, task.seed, stage.forecasting, observer))
-    predictor = Predictor(task.name, task.model, member, stage.ratings, stage.unrated, task.corrections, base, lender)
+    predictor = Predictor(task.name, task.model, member, stage.ratings, stage.unrated, task.corrections, base, source)
     return predictor.with_alphas_chosen(stage.probe) if stage.probe else predictor
 
 
 def _columns(predictor: Predictor, stage: Stage) -> State:
-    """Named `<part>.<dated or undated>.<column>`. Undated ones are left out where times change nothing."""
+    """Named `<part>.<dated or undated>.<column>`. Dated ones are left out where times change nothing."""
     columns: State = {}
     for part, pairs in stage.queries.items():
-        columns |= prefixed(f"{part}.dated.", predictor.columns(pairs))
+        undated = predictor.columns(pairs.undated())
+        columns |= prefixed(f"{part}.undated.", undated)
         if pairs.dated and predictor.uses_times:
-            columns |= prefixed(f"{part}.undated.", predictor.columns(pairs.undated()))
+            is_dated = has_time(pairs)
+            for name, own in predictor.columns(pairs.take(is_dated)).items():
+                columns[f"{part}.dated.{name}"] = undated[name].copy()
+                columns[f"{part}.dated.{name}"][is_dated] = own
     if not all(np.isfinite(column).all() for column in columns.values()):
         raise DivergedError("its predictions are not all finite; lower its learning rate or raise its penalty")
     return columns
@@ -195,16 +225,16 @@ def perform(task: Task, stage: Stage, emit: Emit) -> None:
             fit_seconds = reporter.seconds()
             columns = _columns(predictor, stage)
             stored = StoredMember.of(predictor)
-            about = {
-                **stored.about,
-                "fit_seconds": fit_seconds,
-                "seconds": reporter.seconds(),
-                "memory_bytes": max(memory(), sum(array.nbytes for array in stored.state.values())),
-                "curve": reporter.curve,
-                "reached_cap": reporter.caps,  # the settings that ended training while the probe still gained
-                "predicts_with_times": predictor.predicts_with_times,
-                "uses_times": predictor.uses_times,
-            }
+            report = FitReport(
+                member=stored.description,
+                fit_seconds=fit_seconds,
+                seconds=reporter.seconds(),
+                memory_bytes=max(memory(), sum(array.nbytes for array in stored.state.values())),
+                curve=reporter.curve,
+                predicts_with_times=predictor.predicts_with_times,
+                uses_times=predictor.uses_times,
+                reached_cap=bool(reporter.caps),
+            )
     except DivergedError as error:
         return emit(Failed(f"it diverged: {error}"))
     except UnsuitableDataError as error:
@@ -215,4 +245,4 @@ def perform(task: Task, stage: Stage, emit: Emit) -> None:
         raise
     except (Exception, SystemExit) as error:  # a user's own member may raise anything
         return emit(Failed(f"{type(error).__name__}: {error}"))
-    _send(emit, MEMBER, about, columns | (prefixed("state.", stored.state) if task.keeps_state else {}))
+    _send(emit, MEMBER, report.as_json(), columns | (prefixed("state.", stored.state) if task.keeps_state else {}))

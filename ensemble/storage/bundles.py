@@ -27,7 +27,7 @@ from ensemble.storage.files import (
 )
 from members.layout import State
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 CHUNK_BYTES = 2**24
 
@@ -229,9 +229,9 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     try:
         with open_plain_file(path) as file:
             manifest = json.load(file)
-        if manifest["format"] > FORMAT:
-            raise InputError(f"{path} is in format {manifest['format']}, from a later release; upgrade mf-ensemble")
         stored_digest = manifest.pop("digest")
+        if manifest["format"] > FORMAT and stored_digest == digest(manifest):
+            raise InputError(f"{path} is in format {manifest['format']}, from a later release; upgrade mf-ensemble")
         if _is_whole(manifest, stored_digest):
             return manifest
     except OSError as error:

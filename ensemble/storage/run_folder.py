@@ -27,7 +27,7 @@ SUBMISSION = "submission.txt"
 MODEL = "model"
 CACHE = "cache"
 
-_CACHE_ENTRY = re.compile(r"(member|checkpoint)-[0-9a-f]{32}|stage-(refit|probe-\d+)")
+_CACHE_ENTRY = re.compile(r"(member|checkpoint)-[0-9a-f]{32}|stage-(lists-)?(refit|probe-\d+)")
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
 
 

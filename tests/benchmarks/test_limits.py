@@ -70,7 +70,7 @@ def test_what_two_blocks_cost(target, movielens, tmp_path, split):
     run = ensemble.run({"data": str(movielens.csv), "split": split, "members": members}, tmp_path, workers=1)
     one, two = (run.leaderboard.set_index("name").qualifying_rmse[f"mf[blocks={blocks}]"] for blocks in (1, 2))
     target(
-        f"Two blocks a side, {run.results['data']['split']} split: RMSE, at most 0.002 over one",
+        f"Two blocks a side, {run.results.data.split} split: RMSE, at most 0.002 over one",
         two,
         at_most=one + 0.002,
         one=one,

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 import ensemble
-from blend.blender import BlenderSettings, Method, fit_blend
+from blend.blender import Blend, BlenderSettings, Examples, Method, fit_blend
 from blend.corrections import Correction
 from ensemble.data.dataset import Dataset
 from ensemble.experiment.schema import Experiment
-from ensemble.running.stages import prepare
+from ensemble.running.rating.prepared import prepare
+from ensemble.running.settling import settle
+from ensemble.running.stages import TrainingData
 from members.data import Interactions, rmse
 from members.kernels.threads import using_threads
 
@@ -25,7 +27,7 @@ def model(case):
 def held(case, model):
     """The held-out pairs and ratings as the model's stack sees them."""
     rows = ensemble.read(case.held)
-    return rows.pairs_in(model.cohorts[0].user_ids, model.item_ids), model.scale.to_working(rows.values)
+    return rows.pairs_in(model.base.users.ids, model.base.items.ids), model.base.scale.to_working(rows.values)
 
 
 def test_read_csv(measure, case):
@@ -39,12 +41,17 @@ def test_read_frame(measure, case):
 @pytest.mark.parametrize("kind", ["random", "latest"])
 def test_split(measure, case, kind, tmp_path):
     experiment = Experiment(members={"mean": "constant"}, split={"kind": kind, "qualifying": 0.1}, refit=True)
-    assert len(measure(lambda: prepare(Dataset(case.ratings), experiment, tmp_path)).stages) == 2
+
+    def split():
+        settled, dataset = settle(experiment, Dataset(case.ratings))
+        return prepare(TrainingData(dataset, standardise=False), settled, tmp_path)
+
+    assert measure(split).served_stage.shape.ratings < len(case.ratings)
 
 
 @pytest.mark.parametrize("kind", get_args(Correction))
 def test_correction(measure, model, held, kind):
-    gibbs, pairs = model.cohorts[0].stack.predictors["gibbs"], held[0]
+    gibbs, pairs = model.base.stack.predictors["gibbs"], held[0]
     unrated = Interactions.group(
         pairs.take((pairs.users >= 0) & (pairs.items >= 0)), gibbs.ratings.n_users, gibbs.ratings.n_items
     )[0]
@@ -54,12 +61,14 @@ def test_correction(measure, model, held, kind):
 
 @pytest.mark.parametrize("method", get_args(Method))
 def test_blender(measure, model, held, method):
-    stack, (pairs, values) = model.cohorts[0].stack, held
-    design, settings = stack.design(pairs, with_features=True), BlenderSettings(method=method, rounds=50)
+    stack, (pairs, values) = model.base.stack, held
+    columns = [column for predictor in stack.predictors.values() for column in predictor.column_names()]
+    design = stack.design(Blend(columns, "constant", {}, dated=True), pairs, with_features=True)
+    settings = BlenderSettings(method=method, rounds=50)
     owners = {name: name.partition(".")[0] for name in design.columns}
     with using_threads():
         measure(
-            lambda: fit_blend(settings, owners, design, values, stack.bounds),
+            lambda: fit_blend(settings, owners, Examples(design, values, stack.bounds)),
             lambda fitted: rmse(fitted.held_out, values),
         )
 

@@ -79,8 +79,8 @@ def test_the_rest_on_two_threads(target, timed, movielens):
     actions = {
         "item-knn": lambda: movielens.predict(ensemble.train("item-knn", movielens.ratings, workers=thread_budget())),
         "corrections": functools.partial(
-            model.cohorts[0].stack.predictors["gibbs"].columns,
-            model.cohorts[0].stack.ratings.pairs().take(np.arange(0, len(movielens.known), 4)),
+            model.base.stack.predictors["gibbs"].columns,
+            model.base.stack.ratings.pairs().take(np.arange(0, len(movielens.known), 4)),
         ),
         "top-10": model.recommend,
     }

@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from blend import trees
-from blend.blender import Blend, BlenderSettings, Design, Method, fit_blend, or_best_member, with_intervals
+from blend.blender import BlenderSettings, Bounds, Design, Examples, Method, fit_blend
+from blend.evidence import or_best_member
 from blend.features import FEATURES
-from blend.intervals import interval
+from blend.intervals import calibrate, interval
 from members.data import rmse
 from members.kernels.threads import using_threads
 
-BOUNDS = (-100.0, 100.0)
+BOUNDS = Bounds(-100.0, 100.0)
 every_method = pytest.mark.parametrize("method", get_args(Method))
 
 
@@ -29,9 +30,8 @@ def synthetic(rows=3000, seed=0):
 
 
 def fit(method, design, values, **settings):
-    return fit_blend(
-        BlenderSettings(method=method, rounds=40, **settings), {n: n for n in design.columns}, design, values, BOUNDS
-    )
+    settings = BlenderSettings(method=method, rounds=40, **settings)
+    return fit_blend(settings, {n: n for n in design.columns}, Examples(design, values, BOUNDS))
 
 
 def test_least_squares_is_least_squares():
@@ -45,10 +45,10 @@ def test_least_squares_is_least_squares():
 @every_method
 def test_a_blend_beats_its_members_on_new_rows(method):
     fitted, (fresh, answers) = fit(method, *synthetic()), synthetic(seed=1)
-    blend = Blend.restore(fitted.blend.columns, fitted.blend.basis, fitted.blend.state)
-    predictions = blend.predict(fresh)
+    blend = fitted.blend.checked(FEATURES)
+    predictions = blend.predict(fresh, BOUNDS)
     assert rmse(predictions, answers) < 0.75 * rmse(fresh.columns["a"], answers)
-    np.testing.assert_array_equal(blend.predict(fresh.take(slice(7, 8))), predictions[7:8])
+    np.testing.assert_array_equal(blend.predict(fresh.take(slice(7, 8)), BOUNDS), predictions[7:8])
 
 
 @pytest.mark.parametrize("method", ["binned", "feature-weighted", "trees"])
@@ -93,11 +93,13 @@ def test_greedy_selection_keeps_the_few_that_matter():
 
 def test_a_blend_that_is_no_better_gives_way():
     design, values = synthetic(200)
-    assert or_best_member(fit("ridge", design, values), ["a", "b"], design, values, BOUNDS).gave_way_to is None
+    assert (
+        or_best_member(fit("ridge", design, values), ["a", "b"], Examples(design, values, BOUNDS)).gave_way_to is None
+    )
     design.columns["perfect"] = values
-    fitted = or_best_member(fit("ridge", design, values), list(design.columns), design, values, BOUNDS)
+    fitted = or_best_member(fit("ridge", design, values), list(design.columns), Examples(design, values, BOUNDS))
     assert fitted.gave_way_to == "perfect"
-    np.testing.assert_array_equal(fitted.blend.predict(design), values)
+    np.testing.assert_array_equal(fitted.blend.predict(design, BOUNDS), values)
 
 
 def test_trees_find_what_no_line_can_on_any_number_of_threads():
@@ -127,8 +129,9 @@ def test_intervals_cover_their_level_and_follow_the_noise(level):
         return Design({"a": design.columns["a"]}, design.features), values
 
     (design, values), (fresh, answers) = case(0), case(1)
-    blend = with_intervals(fit("least-squares", design, values), design, values)
-    lower, upper = interval(blend.state, blend.predict(fresh), fresh.features, level)
+    fitted = fit("least-squares", design, values)
+    calibration = calibrate(fitted.held_out, values, design.features)
+    lower, upper = interval(calibration, fitted.blend.predict(fresh, BOUNDS), fresh.features, level)
     assert np.mean((lower <= answers) & (answers <= upper)) == pytest.approx(level, abs=0.02)
     assert np.corrcoef(upper - lower, fresh.features[:, FEATURES.index("user_support")])[0, 1] < -0.8
 
@@ -142,9 +145,9 @@ def test_tiny_and_flat_probes_give_finite_predictions(method, rows, spread, leve
     )
     values = level + spread * values
     fitted = fit(method, design, values)
-    blend = with_intervals(fitted, design, values)
+    calibration = calibrate(fitted.held_out, values, design.features)
     assert np.isfinite(fitted.held_out).all()
-    assert np.isfinite(interval(blend.state, blend.predict(design), design.features, 0.9)).all()
+    assert np.isfinite(interval(calibration, fitted.blend.predict(design, BOUNDS), design.features, 0.9)).all()
 
 
 def test_forests_join_into_their_mean():

@@ -21,7 +21,7 @@ def load(tmp_path, text, encoding="utf-8"):
     [
         (DATA + MEMBER + "refti: true", "unknown key refti; did you mean 'refit'"),
         (DATA + MEMBER + "split: {prob: 0.1}", "unknown key split.prob; did you mean 'probe'"),
-        (DATA + MEMBER + "split: {probe: 5}", "split: probe is a share below 1"),
+        (DATA + MEMBER + "split: {probe: 1.5}", "split: probe is a share between 0 and 1"),
         (DATA + MEMBER + "seed: 1\nseed: 2", "line 4: the key 'seed' is there twice"),
         (DATA + MEMBER + "seed: [1", "line 3: not valid YAML"),
         (DATA + MEMBER + "blends: {all: {method: magic}}", "blends.all.method should be 'least-squares'"),

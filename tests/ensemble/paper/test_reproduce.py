@@ -83,10 +83,10 @@ def test_what_has_its_data_runs_beside_what_has_none(write_study, tmp_path):
 
 
 def test_the_held_out_figure_is_of_the_same_rows(write_study, tmp_path):
-    mf, least_mae, mean = ensemble.reproduce(write_study(), tmp_path / "out", workers=1).results["targets"]
-    assert mean["held_out"] == pytest.approx(mean["measured"], abs=1e-6)  # a constant has nothing to tune
+    mf, least_mae, mean = ensemble.reproduce(write_study(), tmp_path / "out", workers=1).results.targets
+    assert mean.held_out == pytest.approx(mean.measured, abs=1e-6)  # a constant has nothing to tune
     for target in mf, least_mae:
-        assert 0 < abs(target["held_out"] - target["measured"]) < 0.05 and target["spread"] > 0
+        assert 0 < abs(target.held_out - target.measured) < 0.05 and target.spread > 0
 
 
 @pytest.mark.parametrize("wrong", [lambda right: right[::-1].copy(), lambda right: right * np.nan])

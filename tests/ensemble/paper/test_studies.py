@@ -1,7 +1,5 @@
 """The shipped files. Here alone are their data replaced, to show that they run."""
 
-import json
-
 import pytest
 
 import ensemble
@@ -52,13 +50,13 @@ def in_miniature(study, folder):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_every_target_gets_a_figure(name, netflix_like, tmp_path, monkeypatch):
-    monkeypatch.setattr("ensemble.reporting.write_report", lambda *_: None)  # drawing takes longer than the runs
+    monkeypatch.setattr("ensemble.running.runner.write_report", lambda *_: None)  # drawing takes longer than the runs
     study = in_miniature(load_study(SHIPPED[name]), netflix_like)
     results = reproduce_studies({name: study}, tmp_path, Resources(workers=1), Progress(False)).results
-    assert not results["failures"]
-    assert [target["name"] for target in results["targets"] if target["measured"] is None] == []
-    assert len({target["name"] for target in results["targets"]}) == len(study.targets)
-    assert json.loads((tmp_path / "results.json").read_text()) == json.loads(json.dumps(results))
+    assert not results.failures
+    assert [target.name for target in results.targets if target.measured is None] == []
+    assert len({target.name for target in results.targets}) == len(study.targets)
+    assert ensemble.Run.open(tmp_path).results == results
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -89,8 +87,8 @@ def test_table_7s_gains_follow_from_its_cells():
 @pytest.mark.parametrize("name", ["table-3", "table-4"])
 def test_the_table_is_met_on_the_real_data(name, monkeypatch, tmp_path):
     monkeypatch.setenv("ENSEMBLE_DATA", str(SHARED_DATA))
-    targets = ensemble.reproduce(name, tmp_path, workers=1).results["targets"]
-    assert {target["status"] for target in targets if target["metric"] != "epochs"} == {"met"}
+    targets = ensemble.reproduce(name, tmp_path, workers=1).results.targets
+    assert {target.status for target in targets if target.metric != "epochs"} == {"met"}
 
 
 @pytest.mark.slow
@@ -99,6 +97,6 @@ def test_brismf_without_its_penalty_misses_table_3(monkeypatch, tmp_path):
     monkeypatch.setenv("ENSEMBLE_DATA", str(SHARED_DATA))
     monkeypatch.setattr(SgdSettings, "penalty_of", lambda *_: 0.0)
     run = ensemble.reproduce("table-3", tmp_path, workers=1)
-    status = {target["name"]: target["status"] for target in run.results["targets"]}
+    status = {target.name: target.status for target in run.results.targets}
     assert status["Table 3, BRISMF#500: RMSE"] == "missed" and status["Table 3, item neighbor: RMSE"] == "met"
     assert not run.succeeded

@@ -50,16 +50,16 @@ def column(page, key):
 
 
 def test_the_figures_equal_the_results(run, visit):
-    page, rows = visit(run.folder / "report.html"), [*run.results["leaderboard"], run.results["baseline"]]
-    assert column(page, "name") == [row.get("name", "the mean rating") for row in rows]
+    page, rows = visit(run.folder / "report.html"), [*run.results.leaderboard, run.results.baseline]
+    assert column(page, "name") == [getattr(row, "name", "the mean rating") for row in rows]
     for key in ("probe_rmse", "qualifying_rmse", "qualifying_mae"):
-        assert column(page, key) == [f"{row[key]:.4f}" for row in rows]
-    scores = [row["qualifying_rmse"] for row in rows]
+        assert column(page, key) == [f"{getattr(row, key):.4f}" for row in rows]
+    scores = [row.qualifying_rmse for row in rows]
     assert column(page, "gain") == [f"{1 - score / scores[-1]:.2%}" for score in scores[:-1]] + [""]
     assert column(page, "from_first")[-2] == f"{scores[-2] - scores[0]:+.4f}"
     assert column(page, "from_previous")[-2] == f"{scores[-2] - scores[-3]:+.4f}"
-    served = next(row for row in rows if row["name"] == run.results["served"])
-    assert page.inner_text("#headline") == f"{served['qualifying_rmse']:.4f}"
+    served = next(row for row in rows if row.name == run.results.served)
+    assert page.inner_text("#headline") == f"{served.qualifying_rmse:.4f}"
 
 
 def test_sorting_is_by_value_both_ways_with_empty_cells_last(run, visit):
@@ -85,13 +85,13 @@ def test_names_stay_text_in_every_plot(run, experiment, visit):
 
 
 def test_targets_have_the_shape_of_their_table_and_a_verdict_in_words(run, visit):
-    page, (first, second, third, _) = visit(run.folder / "report.html"), run.results["targets"]
+    page, (first, second, third, _) = visit(run.folder / "report.html"), run.results.targets
     assert page.locator(".published th").all_inner_texts() == ["probe", "qualifying", "K = 40", "K = 80"]
     assert [" ".join(text.split()) for text in page.locator(".published tbody td").all_inner_texts()] == [
-        f"{first['measured']:.4f} met1 published 2.0000 tolerance 0.01",
-        f"{second['measured']:.4f} missed published 0.1000",
+        f"{first.measured:.4f} met1 published 2.0000 tolerance 0.01",
+        f"{second.measured:.4f} missed published 0.1000",
         "",
-        f"{third['measured']:.4f} approximate2 published 0.5000",
+        f"{third.measured:.4f} approximate2 published 0.5000",
     ]
     assert page.locator("#targets li").all_inner_texts() == ["<b>seeds</b> vary", "other data"]
     assert "=1+1: epochs" in page.inner_text(".targets")
@@ -99,7 +99,7 @@ def test_targets_have_the_shape_of_their_table_and_a_verdict_in_words(run, visit
 
 def test_the_page_of_targets_alone(visit, tmp_path):
     target = Target(of="mf", probe_rmse=0.9, table="Table 1", row="mf", column="RMSE")
-    targets = [target.verdict(None, "no Netflix data"), target.verdict(0.89) | {"row": "tuned", "held_out": 0.895}]
+    targets = [target.verdict(None, "no Netflix data"), target.verdict(0.89).changed(row="tuned", held_out=0.895)]
     write_targets_report("The paper", targets, tmp_path / "tables.html", ["<i>a note</i>"])
     text = visit(tmp_path / "tables.html").inner_text("main")
     for expected in ("1 met, 1 not run", "published 0.9000", "held out 0.8950", "no Netflix data", "<i>a note</i>"):
@@ -120,7 +120,7 @@ def test_a_long_leaderboard_of_long_names_fits_a_phone_and_unfolds(rerun, visit)
 def test_runs_are_ranked_together_by_the_probe(run, rerun, visit, tmp_path):
     other = rerun("second", members={"other": {"model": "brismf", "epochs": 20}}, blends={}, refit=True)
     page = visit(ensemble.report([run, other.folder], tmp_path / "both.html"))
-    rows = sorted(run.results["leaderboard"] + other.results["leaderboard"], key=lambda row: row["probe_rmse"])
-    assert [name.partition(": ")[2] for name in column(page, "name")[:-1]] == [row["name"] for row in rows]
+    rows = sorted(run.results.leaderboard + other.results.leaderboard, key=lambda row: row.probe_rmse)
+    assert [name.partition(": ")[2] for name in column(page, "name")[:-1]] == [row.name for row in rows]
     assert all(column(page, "from_first")[1:-1])
     assert "Only some of these runs were refitted" in page.inner_text("#leaderboard")

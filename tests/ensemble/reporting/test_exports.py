@@ -9,7 +9,7 @@ import ensemble
 
 
 def names_of(run):
-    return [*(row["name"] for row in run.results["leaderboard"]), "the mean rating"]
+    return [*(row.name for row in run.results.leaderboard), "the mean rating"]
 
 
 def cells_of(markup):
@@ -19,10 +19,10 @@ def cells_of(markup):
 
 
 def test_markdown_renders_to_the_names_and_figures(own_run):
-    own_run.results["leaderboard"][0]["name"] = "*a* `b` [c](d) ~~e~~ &amp; _f_"
+    own_run.results.leaderboard[0].name = "*a* `b` [c](d) ~~e~~ &amp; _f_"
     rows = cells_of(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(own_run.to_markdown()))
     assert [row[1] for row in rows] == names_of(own_run)
-    assert [row[3] for row in rows[:-1]] == [f"{row['probe_rmse']:.4f}" for row in own_run.results["leaderboard"]]
+    assert [row[3] for row in rows[:-1]] == [f"{row.probe_rmse:.4f}" for row in own_run.results.leaderboard]
 
 
 def test_the_notebook_table_holds_names_as_text(run):
@@ -45,7 +45,7 @@ def test_latex_escapes_what_it_would_obey(run):
 
 
 def test_a_line_break_in_a_name_adds_no_row(run, own_run):
-    own_run.results["leaderboard"][0]["name"] = "one\n\ntwo\x1b\ud800"
+    own_run.results.leaderboard[0].name = "one\n\ntwo\x1b\ud800"
     for format in ("markdown", "csv", "latex"):
         ours, usual = (ensemble.report(one, format=format).encode() for one in (own_run, run))
         assert ours.count(b"\n") == usual.count(b"\n")
@@ -53,7 +53,7 @@ def test_a_line_break_in_a_name_adds_no_row(run, own_run):
 
 
 def test_every_format_says_when_the_data_is_synthetic(run, own_run):
-    own_run.results["data"]["synthetic"] = True
+    own_run.results.data.synthetic = True
     for export in ("to_markdown", "to_csv", "to_latex", "_repr_html_"):
         assert "synthetic" in getattr(own_run, export)().lower()
         assert "synthetic" not in getattr(run, export)().lower()

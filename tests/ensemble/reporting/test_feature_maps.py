@@ -16,14 +16,14 @@ def maps_of(run, *items):
 def test_maps_show_the_chosen_items_factors_and_each_regions_extremes(rerun):
     run = rerun("served", members={"grid": GRID}, blends={})
     model, shown = run.model, maps_of(run, "7", "31")
-    factors = model.cohorts[0].stack.predictors["grid"].member.feature_maps()
+    factors = model.base.stack.predictors["grid"].member.feature_maps()
     for item, drawn in zip(("7", "31"), shown.items, strict=True):
-        assert drawn.title == model.titles[item]
+        assert drawn.title == model.base.items.titles[item]
         assert np.corrcoef(np.ravel(drawn.shades), factors[model.items.index(item)].ravel())[0, 1] > 0.97
     top_right, values = shown.regions[2], factors[:, :2, 4:].mean(axis=(1, 2))
     assert (top_right.x, top_right.y) == (5, 1)
-    assert top_right.most[0] == model.titles[model.items[values.argmax()]]
-    assert top_right.least[0] == model.titles[model.items[values.argmin()]]
+    assert top_right.most[0] == model.base.items.titles[model.items[values.argmax()]]
+    assert top_right.least[0] == model.base.items.titles[model.items[values.argmin()]]
 
     page = ensemble.report(run, items=[7]).read_text()
     assert "<figcaption>&lt;img src=x&gt; film 7</figcaption>" in page

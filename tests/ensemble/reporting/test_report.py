@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import ensemble
 from ensemble.cli import app
 from ensemble.errors import InputError, StorageError
+from ensemble.storage.results import Failure
 from ensemble.storage.run_folder import locked
 
 ONE_MEMBER = {"members": {"mf": {"model": "brismf", "epochs": 3}}, "blends": {}}
@@ -65,14 +66,15 @@ def test_runs_on_other_rows_are_not_ranked_together(run, rerun, tmp_path, change
 def test_repeated_runs_show_their_spread_and_intervals(rerun):
     run = rerun("repeated", repeats=2)
     page = (run.folder / "report.html").read_text()
-    assert f"± {run.results['leaderboard'][0]['spread']['qualifying_rmse']:.4f}" in page
+    assert f"± {run.results.leaderboard[0].spread['qualifying_rmse']:.4f}" in page
     assert "paired bootstrap" in page
 
 
 def test_the_page_names_failures_inputs_and_unknown_ids(run, own_run):
-    own_run.results["failures"] = [{"name": "wild", "reason": "it diverged \ud800"}]
-    own_run.results["leaderboard"][0] |= {"uses_times": True, "uses_qualifying_pairs": True}
-    own_run.results["data"]["unknown_share"]["qualifying"] = 0.0123
+    own_run.results.failures = [Failure.model_construct(name="wild", reason="it diverged \ud800")]
+    own_run.results.leaderboard[0].uses_times = True
+    own_run.results.leaderboard[0].uses_qualifying_pairs = True
+    own_run.results.data.unknown_share["qualifying"] = 0.0123
     page, usual = ensemble.report(own_run).read_text(), (run.folder / "report.html").read_text()
     for text in ("it diverged", "uses the time of each query", "but not their ratings", "1.23% of the qualifying"):
         assert text in page
@@ -102,7 +104,7 @@ def test_a_linked_file_does_not_reach_the_page(own_run, tmp_path):
     ],
 )
 def test_altered_results_are_refused_by_key(own_run, changes):
-    (own_run.folder / "results.json").write_text(json.dumps(own_run.results | changes))
+    (own_run.folder / "results.json").write_text(json.dumps(json.loads(own_run.results.text()) | changes))
     with pytest.raises(StorageError, match=f"results.json was altered: {next(iter(changes))}"):
         ensemble.report(own_run.folder)
 
@@ -120,9 +122,9 @@ def test_a_fit_of_a_few_equal_ratings_gets_its_report_later(tmp_path):
 
 
 def test_the_page_of_the_largest_experiment_stays_under_3_mb(own_run):
-    member = next(row for row in own_run.results["leaderboard"] if row["kind"] == "member")
+    member = next(row for row in own_run.results.leaderboard if row.kind == "member")
     curve = [[epoch, 0.9 + 1 / epoch] for epoch in range(1, 501)]
-    own_run.results["leaderboard"] = [member | {"name": f"{n:&>200}", "curve": curve} for n in range(1000)]
+    own_run.results.leaderboard = [member.changed(name=f"{n:&>200}", curve=curve) for n in range(1000)]
     (own_run.folder / "qualifying.parquet").unlink()
     path = ensemble.report(own_run)
     assert path.stat().st_size < 3e6

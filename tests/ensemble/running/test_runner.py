@@ -22,7 +22,7 @@ def run(tmp_path, name="run", **keys):
 
 
 def rows_of(finished):
-    return {row["name"]: row for row in finished.results["leaderboard"]}
+    return {row.name: row.model_dump() for row in finished.results.leaderboard}
 
 
 def files(tmp_path, **frames):
@@ -60,7 +60,7 @@ def test_the_leaderboard_is_what_the_files_and_the_saved_model_give(tmp_path, ra
     assert rows["plain + s2"]["probe_rmse"] < 0.9 * rows["plain"]["probe_rmse"]
     assert [rows[name]["uses_times"] for name in ("mf", "timed", "all")] == [False, True, True]
     assert [rows[name]["uses_qualifying_pairs"] for name in ("mf", "mf + q", "timed")] == [False, True, True]
-    assert len(model.cohorts[0].stack.ratings) == len(pd.read_csv(ratings_csv)) - len(asked) - (
+    assert len(model.base.stack.ratings) == len(pd.read_csv(ratings_csv)) - len(asked) - (
         0 if refit else len(tables["probe"])
     )
 
@@ -88,7 +88,7 @@ def test_fit_is_the_presets_experiment(tmp_path, frame, ratings_csv):
     held = np.random.default_rng(0).random(len(frame)) < 0.1
     predictions = ensemble.fit(frame[~held], workers=1).predict(frame.user[held], frame.item[held], frame.time[held])
     assert rmse(predictions, frame.rating[held]) == pytest.approx(
-        rows_of(finished)[finished.results["served"]]["qualifying_rmse"], abs=1e-7
+        rows_of(finished)[finished.results.served]["qualifying_rmse"], abs=1e-7
     )
 
 
@@ -130,9 +130,12 @@ def test_a_users_predictions_join_as_a_column(tmp_path, frame, ratings_csv):
         columns="rating"
     )
     keys = {"data": str(ratings_csv), "split": {"qualifying": 0.1}, "members": {"b": "biases"}, "standardise": True}
-    finished = run(tmp_path, columns={"mine": files(tmp_path, probe=noisy[::-1], qualifying=noisy)}, **keys)
+    column = files(tmp_path, probe=noisy[::-1], qualifying=noisy)
+    with pytest.raises(InputError, match=r"columns\.mine: .* implausible.*`ensemble split`"):
+        run(tmp_path, columns={"mine": column}, **keys)
+    finished = run(tmp_path, columns={"mine": column | {"trusted": True}}, **keys)
     assert rows_of(finished)["blend"]["qualifying_rmse"] < 0.21
-    assert finished.results["served"] == "b"
+    assert finished.results.served == "b"
     with pytest.raises(InputError, match="has no prediction for"):
         run(tmp_path, columns={"mine": files(tmp_path, probe=noisy[:100])}, **keys)
 
@@ -144,18 +147,20 @@ def test_unrated_pairs_are_implicit_feedback(tmp_path, frame):
     model = ensemble.fit(
         frame[frame.user.str[1:].astype(int) >= 30], unrated=liked[hidden][["user", "item"]], workers=1
     )
-    assert model.predict("u1", "i1") != model.predict("u2", "i1")
-    assert len(model.cohorts[0].stack.unrated) == hidden.sum()
+    assert (
+        model.recommend("u1", include_seen=True).item.tolist() != model.recommend("u2", include_seen=True).item.tolist()
+    )
+    assert len(model.base.stack.unrated) == hidden.sum()
 
 
 def test_grids_repeats_and_folds(tmp_path, frame, ratings_csv):
     members = {"mf": {"model": "brismf", "factors": {"grid": [2, 4]}, "epochs": {"grid": [3]}}}
     targets = [{"of": "mf[factors=4,epochs=3]", "qualifying_rmse": 2}]
     finished = run(tmp_path, data=str(ratings_csv), members=members, repeats=2, split={"folds": 3}, targets=targets)
-    singles = [ensemble.Run.open(finished.folder / name) for name in finished.results["runs"]]
+    singles = [ensemble.Run.open(finished.folder / name) for name in finished.results.runs]
     errors = [rows_of(single)["mf[factors=4,epochs=3]"]["qualifying_rmse"] for single in singles]
     assert len(set(errors)) == 6
-    assert finished.results["targets"][0]["measured"] == pytest.approx(np.mean(errors))
+    assert finished.results.targets[0].measured == pytest.approx(np.mean(errors))
     assert rows_of(finished)["mf[factors=4,epochs=3]"]["spread"]["qualifying_rmse"] == pytest.approx(
         np.std(errors, ddof=1)
     )
@@ -195,6 +200,7 @@ def test_tune_writes_a_better_experiment(tmp_path, ratings_csv, monkeypatch, ble
     content = {
         "data": str(ratings_csv),
         "members": {"mf": {"model": "brismf", "epochs": 2, "learning_rate": 0.005}, "b": "constant"},
+        "blends": {"blend": {"by_question": False}},
     }
     tuned = ensemble.tune(content, "better.yaml", members=["mf"], blend=blend, steps=20, workers=1)
     before, after = tuned.rmse_before_and_after["mf"]

@@ -21,12 +21,13 @@ _WITH_CHECKPOINTS = """
 import sys
 from pathlib import Path
 from ensemble.experiment.files import load_experiment
-from ensemble.running.runner import run_experiment
+from ensemble.running.runner import RunOptions, run_experiment
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
 
 with Resources(2, checkpoint_seconds=0) as resources:
-    run_experiment(load_experiment(Path(sys.argv[1])), Path(sys.argv[2]), resources, Progress(True), report=False)
+    experiment = load_experiment(Path(sys.argv[1]))
+    run_experiment(experiment, Path(sys.argv[2]), resources, Progress(True), RunOptions(report=False))
 """
 
 

@@ -79,8 +79,8 @@ def test_members_that_fail_for_good_are_named_and_the_rest_blend(bench, local_ra
     assert len(bench.journal("crashes", 0)) == 2
     assert len(bench.journal("raises", 0)) == 1
     results = json.loads((bench.out / "results.json").read_text())
-    assert {failure["name"] for failure in results["failures"]} == reasons.keys()
-    assert {row["name"] for row in results["leaderboard"]} == {"a", "b", "blend"}
+    assert {failure.name for failure in results.failures} == reasons.keys()
+    assert {row.name for row in results.leaderboard} == {"a", "b", "blend"}
     assert "no luck" in (bench.out / "report.html").read_text()
     assert np.isfinite(ensemble.load(bench.out).predict(["u1"], ["i1"])).all()
 

@@ -109,7 +109,7 @@ def test_a_damaged_fit_is_named_and_trained_again(kind, file, bench, caplog):
 def test_a_failed_member_alone_is_tried_again(bench):
     experiment = bench.experiment(MEMBERS)
     bench.order("b", "diverge")
-    assert [failure["name"] for failure in bench.run(experiment).results["failures"]] == ["b"]
+    assert [failure.name for failure in bench.run(experiment).results.failures] == ["b"]
     bench.trained()
     bench.order("b", "")
     assert bench.run(experiment).succeeded and bench.trained() == ["b"]

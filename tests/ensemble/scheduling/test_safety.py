@@ -154,29 +154,29 @@ class Payload:
 def with_pickle(manifest, folder):
     file = io.BytesIO()
     np.save(file, np.array([Payload()]), allow_pickle=True)
-    manifest["arrays"]["picks"] = name = f"array-{xxhash.xxh3_128_hexdigest(file.getvalue())}.npy"
+    manifest["arrays"]["stack.item_features"] = name = f"array-{xxhash.xxh3_128_hexdigest(file.getvalue())}.npy"
     (folder / name).write_bytes(file.getvalue())
 
 
 def with_plain_pickle(manifest, folder):
-    manifest["arrays"]["picks"] = name = f"array-{xxhash.xxh3_128_hexdigest(pickle.dumps(Payload()))}.npy"
+    manifest["arrays"]["stack.item_features"] = name = f"array-{xxhash.xxh3_128_hexdigest(pickle.dumps(Payload()))}.npy"
     (folder / name).write_bytes(pickle.dumps(Payload()))
 
 
 def with_path(manifest, folder):
-    manifest["arrays"]["picks"] = "../model/" + manifest["arrays"]["picks"]
+    manifest["arrays"]["stack.item_features"] = "../model/" + manifest["arrays"]["stack.item_features"]
 
 
 def with_module(manifest, folder):
-    manifest["about"]["members"][0]["model"] = "this:s"
+    manifest["about"]["stack"]["members"][0]["model"] = "this:s"
 
 
 def with_too_few_items(manifest, folder):
-    del manifest["about"]["items"][5:]
+    del manifest["about"]["items"]["ids"][5:]
 
 
 def with_a_short_array(manifest, folder):
-    manifest["arrays"]["member-0.biases"] = manifest["arrays"]["member-0.ballast"]
+    manifest["arrays"]["stack.member-0.biases"] = manifest["arrays"]["stack.member-0.ballast"]
 
 
 @pytest.mark.parametrize(

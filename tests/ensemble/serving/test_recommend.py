@@ -13,7 +13,7 @@ def test_the_pure_order_is_that_of_predict(fast_model, frame):
     unrated = sorted(set(known.item) - set(known.item[known.user == "u3"]))
     expected = pd.Series(fast_model.predict("u3", unrated), unrated).nlargest(5)
     table = fast_model.recommend("u3", 5, order="rating")
-    assert list(table.columns) == ["user", "item", "prediction"]
+    assert list(table.columns) == ["user", "item", "prediction", "score"]
     assert dict(zip(table.item, table.prediction, strict=True)) == expected.to_dict()
 
 
@@ -93,7 +93,7 @@ def test_new_ratings_join_a_users_old_ones(fast_model, frame):
 
 
 def test_new_ratings_that_make_no_sense_are_refused(fast_model):
-    with pytest.raises(InputError, match="rates item 'i1' 1764, far outside the scale 1 to 5"):
+    with pytest.raises(InputError, match="rates item 'i1' 1764, outside the scale 1 to 5"):
         fast_model.with_ratings([("new", "i1", 1764)])
     with pytest.raises(InputError, match="none of the items"):
         fast_model.with_ratings([("i1", "u1", 3)])

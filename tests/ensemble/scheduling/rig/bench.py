@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from ensemble.experiment.files import load_experiment
-from ensemble.running.runner import run_experiment
+from ensemble.running.runner import RunOptions, run_experiment
 from ensemble.scheduling.progress import Progress
 from ensemble.scheduling.resources import Resources
 from members import registry
@@ -68,7 +68,7 @@ class BackgroundRun:
     def _run(self, experiment, out, resources, report):
         try:
             loaded = load_experiment(experiment)
-            run = run_experiment(loaded, out, resources, self._progress, report=report, more_to_come=True)
+            run = run_experiment(loaded, out, resources, self._progress, RunOptions(report=report, more_to_come=True))
             self._future.set_result(run)
         except BaseException as error:
             self._future.set_exception(error)
@@ -121,7 +121,7 @@ class Bench:
         """In this thread."""
         with Resources(workers, **options) as resources:
             loaded = load_experiment(experiment)
-            return run_experiment(loaded, out or self.out, resources, Progress(shown=False), report=False)
+            return run_experiment(loaded, out or self.out, resources, Progress(shown=False), RunOptions(report=False))
 
     def undisturbed(self, experiment):
         self.run(experiment, self.folder / "undisturbed", address="local")

@@ -1,0 +1,1 @@
+"""The objective of predicting ratings: its probes, its blends and its errors."""
