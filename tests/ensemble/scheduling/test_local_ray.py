@@ -1,6 +1,5 @@
 """Runs on a local Ray while its workers are killed or its members fail. The tests share one Ray."""
 
-import json
 import os
 import signal
 import sys
@@ -78,7 +77,7 @@ def test_members_that_fail_for_good_are_named_and_the_rest_blend(bench, local_ra
         assert f"{name}: failed: {reason}" in run.output
     assert len(bench.journal("crashes", 0)) == 2
     assert len(bench.journal("raises", 0)) == 1
-    results = json.loads((bench.out / "results.json").read_text())
+    results = ensemble.Run.open(bench.out).results
     assert {failure.name for failure in results.failures} == reasons.keys()
     assert {row.name for row in results.leaderboard} == {"a", "b", "blend"}
     assert "no luck" in (bench.out / "report.html").read_text()
