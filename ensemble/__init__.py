@@ -15,11 +15,13 @@ from ensemble.errors import EnsembleError, InputError
 if TYPE_CHECKING:
     from ensemble.api import export_split, fit, read, report, reproduce, run, train, tune, verify
     from ensemble.data.ratings import Ratings
+    from ensemble.data.reading.options import Input
     from ensemble.running.run import Run
     from ensemble.serving.model import Model, load
 
 __all__ = [
     "EnsembleError",
+    "Input",
     "InputError",
     "Model",
     "Ratings",
@@ -36,7 +38,13 @@ __all__ = [
     "verify",
 ]
 
-_MODULE_OF = {"Ratings": "data.ratings", "Run": "running.run", "Model": "serving.model", "load": "serving.model"}
+_MODULE_OF = {
+    "Input": "data.reading.options",
+    "Ratings": "data.ratings",
+    "Run": "running.run",
+    "Model": "serving.model",
+    "load": "serving.model",
+}
 
 
 def __getattr__(name: str) -> Any:

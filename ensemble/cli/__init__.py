@@ -8,6 +8,7 @@ from pathlib import Path
 import typer
 
 from ensemble.cli import experiments, ratings, report, reproduce, serving
+from ensemble.cli.options import with_input_options
 from ensemble.cli.stopping import stopping_on_signals
 from ensemble.errors import EnsembleError, InputError
 from ensemble.text import printable
@@ -36,7 +37,7 @@ for command in (
     experiments.verify,
     ratings.generate,
 ):
-    app.command()(command)
+    app.command()(with_input_options(command))
 
 
 def _prepare_streams() -> None:

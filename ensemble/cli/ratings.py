@@ -20,7 +20,7 @@ def inspect(
     *,
     options: dict[str, Any],
 ) -> None:
-    """Show how a file of ratings is understood."""
+    """Show how a file of ratings or events is understood."""
     from ensemble.data.opening import open_ratings
     from ensemble.data.summary import summarise, summary_text
 
@@ -58,9 +58,7 @@ def fit(
 
 
 def generate(
-    out: Annotated[Path, typer.Option(help="A .csv file, or a folder for the Netflix Prize's files.")] = Path(
-        "synthetic"
-    ),
+    out: Annotated[Path, typer.Option(help="A .csv file, or a folder for Netflix's files.")] = Path("synthetic"),
     ratings: Annotated[int, typer.Option(help="How many; Netflix has 100480507.")] = 1_000_000,
     users: Annotated[int | None, typer.Option(help="[default: to suit the ratings]")] = None,
     items: Annotated[int | None, typer.Option(help="[default: to suit the ratings]")] = None,

@@ -68,6 +68,8 @@ def recommend(
 
     if (user and everyone) or not (user or everyone or ratings):
         raise InputError("say for whom: --user ID, --all or --ratings FILE")
+    if options and not ratings:
+        raise InputError("the options for reading apply to --ratings. For the other files, see --items-option")
     model = _load(folder, titles)
     users = user or []
     if ratings:

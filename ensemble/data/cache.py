@@ -45,10 +45,10 @@ def cached(folder: Path, files: Sequence[Path], read: Callable[[], Dataset]) -> 
 
 def _fingerprint(files: Sequence[Path]) -> str:
     try:
-        stamps = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
+        statuses = [(file.name, file.stat()) for file in files]
     except OSError as error:
         raise InputError(f"could not read {error.filename}: {error.strerror}") from error
-    return digest(version("mf-ensemble"), stamps)
+    return digest(version("mf-ensemble"), [(name, status.st_size, status.st_mtime_ns) for name, status in statuses])
 
 
 def _about(entry: Path) -> dict[str, Any]:
@@ -104,10 +104,9 @@ def _arrays_of_part(part: Queries) -> State:
 
 
 def _dataset_from(arrays: State) -> Dataset:
-    ratings, qualifying = _part_from(arrays, "ratings"), None
+    ratings = _part_from(arrays, "ratings")
     assert isinstance(ratings, Ratings)
-    if "qualifying.ids" in arrays:
-        qualifying = _part_from(arrays, "qualifying")
+    qualifying = _part_from(arrays, "qualifying") if "qualifying.ids" in arrays else None
     return Dataset(ratings, arrays.get("probe_rows"), qualifying, _unpacked(arrays["titles"]), arrays.get("quiz_rows"))
 
 

@@ -42,6 +42,14 @@ _GROUPLENS = "GroupLens, University of Minnesota"
 _MOVIELENS = "https://files.grouplens.org/datasets/movielens"
 _ML_1M = Download(f"{_MOVIELENS}/ml-1m.zip", "sha256:a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20")
 _ML_100K = Download(f"{_MOVIELENS}/ml-100k.zip", "md5:0e33842e24a9c977be4e0107933c0723")
+_ML_10M = Download(f"{_MOVIELENS}/ml-10m.zip", "md5:ce571fd55effeba0271552578f2648bd")
+_ML_20M = Download(f"{_MOVIELENS}/ml-20m.zip", "md5:cd245b17a1ae2cc31bb14903e1204af3")
+_ML_25M = Download(
+    f"{_MOVIELENS}/ml-25m.zip", "sha256:8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa"
+)
+_ML_32M = Download(
+    f"{_MOVIELENS}/ml-32m.zip", "sha256:e4a68655d7386b8f95f2f2424b2ff975dfdd15ffd59e0d864a14dca43e99d6ee"
+)
 _JESTER = tuple(
     Download(f"https://eigentaste.berkeley.edu/dataset/archive/jester_dataset_1_{part}.zip", f"sha256:{checksum}")
     for part, checksum in (
@@ -55,6 +63,12 @@ DATA_SETS = {
     "movielens-1m": Named(_GROUPLENS, 1_000_209, "ml-1m", ("ratings.dat",), titles="movies.dat", archive=_ML_1M),
     "movielens-100k": Named(_GROUPLENS, 100_000, "ml-100k", ("u.data",), titles="u.item", archive=_ML_100K),
     "movielens-100k-u1": Named(_GROUPLENS, 80_000, "ml-100k", ("u1.base",), "u1.test", "u.item", _ML_100K),
+    "movielens-10m": Named(
+        _GROUPLENS, 10_000_054, "ml-10M100K", ("ratings.dat",), titles="movies.dat", archive=_ML_10M
+    ),
+    "movielens-20m": Named(_GROUPLENS, 20_000_263, "ml-20m", ("ratings.csv",), titles="movies.csv", archive=_ML_20M),
+    "movielens-25m": Named(_GROUPLENS, 25_000_095, "ml-25m", ("ratings.csv",), titles="movies.csv", archive=_ML_25M),
+    "movielens-32m": Named(_GROUPLENS, 32_000_204, "ml-32m", ("ratings.csv",), titles="movies.csv", archive=_ML_32M),
     "jester": Named(
         "Goldberg, Roeder, Gupta and Perkins, UC Berkeley",
         4_136_360,
@@ -79,6 +93,7 @@ DATA_SETS = {
     ),
 }
 NAMES = tuple(DATA_SETS)
+RETRIES = 2  # of a download that fails or has the wrong checksum
 NETFLIX_STAR_TOTAL = 362_160_883  # from the published counts of each rating
 
 
@@ -87,7 +102,12 @@ def data_folder() -> Path:
 
 
 def load_named(name: str, probe: ProbeChoice = "probe10") -> Dataset:
-    """`probe` chooses from Netflix's; no other data set comes with one."""
+    """A data set by its name, downloaded first if it is absent and free.
+
+    Args:
+        name: One of `NAMES`.
+        probe: Which part of Netflix's probe to use. No other data set comes with one.
+    """
     if name not in DATA_SETS:
         raise InputError(f"there is no data set {name!r}; the names are {', '.join(NAMES)}")
     named = DATA_SETS[name]
@@ -137,18 +157,27 @@ def _load_files(name: str, named: Named, folder: Path) -> Dataset:
 def _fetch(name: str, named: Named, folder: Path) -> None:
     import pooch
 
-    downloads, target = ((named.archive,), folder.parent) if named.archive else (named.downloads, folder)
+    downloads = (named.archive,) if named.archive else named.downloads
+    target = folder.parent if named.archive else folder
     mirror = os.environ.get("ENSEMBLE_MIRROR", "").rstrip("/")
+    store = pooch.create(
+        target,
+        base_url="",
+        registry={download.name: download.checksum for download in downloads},
+        urls={download.name: f"{mirror}/{download.name}" if mirror else download.address for download in downloads},
+        retry_if_failed=RETRIES,
+    )
     try:
         for download in downloads:
-            address = f"{mirror}/{download.name}" if mirror else download.address
-            pooch.retrieve(address, download.checksum, download.name, target)
+            store.fetch(download.name)
         if named.archive:
             _unpack(target / named.archive.name, named, folder)
     except (OSError, ValueError, StorageError) as error:  # ValueError: the wrong checksum
+        addresses = " and ".join(download.address for download in downloads)
+        pronoun = "it" if len(downloads) == 1 else "them"
         raise MissingDataError(
-            f"{name} is not in {folder}, and could not be downloaded. Get {' and '.join(d.address for d in downloads)} "
-            f"by hand, and put {'it' if len(downloads) == 1 else 'them'} in {target}, not unpacked. The cause: {error}"
+            f"{name} is not in {folder}, and could not be downloaded. "
+            f"Get {addresses} by hand, and put {pronoun} in {target}, not unpacked. The cause: {error}"
         ) from error
 
 

@@ -10,7 +10,8 @@ _SCATTER = 0x2545F4914F6CDD1D  # an odd multiplier: the product's high bits depe
 @lean_kernel
 def _number_values(values: Longs, multiplier: int, shift: int, slots: IntsOut, codes: IntsOut, firsts: IntsOut) -> int:
     """Open addressing. A slot holds a code plus one, and `firsts` the row where each code first appears."""
-    mask, count = len(slots) - 1, 0
+    mask = len(slots) - 1
+    count = 0
     for row in range(len(values)):
         slot = ((values[row] * multiplier) >> shift) & mask
         while slots[slot] and values[firsts[slots[slot] - 1]] != values[row]:
@@ -25,12 +26,16 @@ def _number_values(values: Longs, multiplier: int, shift: int, slots: IntsOut, c
 
 def distinct_integers(values: np.ndarray) -> tuple[np.ndarray, Ints]:
     """The distinct values, and each row's index among them."""
-    codes, firsts = np.empty(len(values), np.int32), np.empty(len(values), np.int32)
+    codes = np.empty(len(values), np.int32)
+    firsts = np.empty(len(values), np.int32)
     if not len(values):
         return values, codes
-    span_bits, row_bits = (int(values.max()) - int(values.min())).bit_length(), len(values).bit_length() + 1
+    span_bits = (int(values.max()) - int(values.min())).bit_length()
+    row_bits = len(values).bit_length() + 1
     # Values that lie close together are told apart by their low bits alone, in a table that stays in the cache.
-    multiplier, shift = (1, 0) if span_bits <= row_bits else (_SCATTER, 64 - row_bits)
+    lie_close = span_bits <= row_bits
+    multiplier = 1 if lie_close else _SCATTER
+    shift = 0 if lie_close else 64 - row_bits
     slots = np.zeros(1 << min(span_bits, row_bits), np.int32)
     count = _number_values(np.ascontiguousarray(values, np.int64), multiplier, shift, slots, codes, firsts)
     return values[firsts[:count]], codes

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +25,12 @@ def open_ratings(source: Any, options: Mapping[str, Any]) -> tuple[Ratings, Sequ
     checked = read_options(options)
     if isinstance(source, Ratings) and options:
         raise InputError(f"These ratings have been read already, so the option {next(iter(options))} does not apply")
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    if path and path.is_dir() and not options:
+    if isinstance(source, str | os.PathLike) and Path(source).is_dir() and not options:
         from ensemble.data.netflix import is_netflix_folder, read_netflix
 
-        if is_netflix_folder(path):
-            return read_netflix(path).ratings, []
+        if is_netflix_folder(Path(source)):
+            return read_netflix(Path(source)).ratings, []
     ratings = read_ratings(source, checked)
-    if path:
-        ratings = marker.labelled(ratings, path)
+    if any("format" in file and marker.is_synthetic(Path(file["name"])) for file in ratings.files):
+        ratings = replace(ratings, source=marker.SYNTHETIC)
     return ratings, ratings.files

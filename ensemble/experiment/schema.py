@@ -10,7 +10,7 @@ from blend.blender import BlenderSettings
 from blend.corrections import ALPHAS, Correction
 from blend.ranking.blender import RankingBlenderSettings
 from ensemble.data.named import NAMES
-from ensemble.data.reading.options import ReadOptions
+from ensemble.data.reading.options import Input, ReadOptions
 from ensemble.data.splits import SplitSpec
 from ensemble.experiment.targets import Target
 from members.contract import Settings
@@ -68,6 +68,9 @@ class DataSpec(Settings):
     unrated: str | None = Field(None, description="A file of events to add, such as purchases.")
     titles: str | None = Field(None, description="A file of items and their titles.")
     options: ReadOptions = Field(default_factory=ReadOptions, description="How to read the files of ratings.")
+    options_of: dict[Literal["probe", "qualifying", "unrated", "titles"], ReadOptions] = Field(
+        {}, description="How to read one of the other files, where that differs from `options`."
+    )
     user_share: float = Field(1, gt=0, le=1, description="Keep only this random share of the users.")
 
     @model_validator(mode="before")
@@ -81,7 +84,17 @@ class DataSpec(Settings):
     def _has_one_source(self) -> Self:
         if sum(source is not None for source in (self.name, self.synthetic, self.ratings)) != 1:
             raise ValueError("give exactly one of name, synthetic and ratings")
+        if absent := [key for key in self.options_of if getattr(self, key) is None]:
+            raise ValueError(f"options_of.{absent[0]} needs the key {absent[0]}")
+        has_files = any((self.ratings, self.probe, self.qualifying, self.unrated))
+        if not has_files and self.options.model_dump(exclude_none=True):
+            raise ValueError("options apply to files, and none is given")
         return self
+
+    def file(self, key: Literal["probe", "qualifying", "unrated", "titles"]) -> Input:
+        """One of the other files, with its own options."""
+        own = self.options_of[key].model_dump(exclude_none=True) if key in self.options_of else {}
+        return Input(str(getattr(self, key)), **own)
 
 
 def _label(point: dict[str, Any]) -> str:

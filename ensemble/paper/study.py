@@ -96,6 +96,8 @@ def choose_studies(names: Sequence[str | Path], data: str | Path | None) -> dict
     for name in map(str, names or shipped):
         path = shipped.get(name.lower(), Path(name))
         if not path.is_file():
+            path = shipped_folder() / f"{name}.yaml"  # an experiment, such as movielens-10m
+        if not path.is_file():
             raise InputError(f"there is no table, study or file {name!r}{suggestion(name, shipped)}")
         if paths.setdefault(path.stem, path) != path:
             raise InputError(f"{paths[path.stem]} and {path} would share the folder {path.stem}; rename one")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ensemble.data.dataset import Dataset
 from ensemble.data.opening import open_ratings
-from ensemble.data.reading import read_events, read_titles, with_events
+from ensemble.data.reading import Input, read_events, read_titles, with_events
 from ensemble.experiment.schema import Experiment
 from ensemble.running.inputs import load_data
 from ensemble.running.run import Run
@@ -47,6 +47,8 @@ def run_fit(
         return Dataset(replace(dataset.ratings, notes=notes), titles=dataset.titles)
 
     sources = {key: source for key in ("ratings", "unrated", "titles") if (source := getattr(request, key)) is not None}
+    options_of = {key: given.options for key, given in sources.items() if isinstance(given, Input) and key != "ratings"}
+    sources |= {key: sources[key].source for key in options_of}
     content = {
         "title": f"The {request.preset} preset",
         "preset": request.preset,
@@ -57,7 +59,8 @@ def run_fit(
     paths = [Path(source) for source in sources.values() if isinstance(source, str | os.PathLike)]
     if len(paths) == len(sources) and all(path.is_file() or path.is_dir() for path in paths):
         content["data"] = {key: str(path.resolve()) for key, path in zip(sources, paths, strict=True)} | {
-            "options": request.options
+            "options": request.options,
+            "options_of": {key: options.model_dump(exclude_none=True) for key, options in options_of.items()},
         }
     with checking(Experiment):
         experiment = Experiment.model_validate(content)

@@ -10,7 +10,7 @@ from ensemble.data.dataset import Dataset
 from ensemble.data.opening import open_ratings
 from ensemble.data.ratings import Queries, Ratings
 from ensemble.data.reading import read_events, read_queries, read_ratings, read_titles, with_events
-from ensemble.data.reading.options import ReadOptions
+from ensemble.data.reading.options import Input, ReadOptions
 from ensemble.data.splits import without_unused_ids
 from ensemble.errors import InputError, NoRatingsError
 from ensemble.experiment.schema import DataSpec, Experiment
@@ -44,10 +44,10 @@ def _without_repeated_events(held: Ratings, ratings: Ratings, what: str) -> Rati
     return held.take_unrated(~is_repeat)
 
 
-def _with_probe_file(dataset: Dataset, path: str, options: ReadOptions) -> Dataset:
+def _with_probe_file(dataset: Dataset, file: Input, options: ReadOptions) -> Dataset:
     ratings = dataset.ratings
-    probe = _without_repeated_events(read_ratings(path, options), ratings, f"the probe {path}")
-    _refuse_shared_pairs(probe, ratings, f"the probe {path}")
+    probe = _without_repeated_events(read_ratings(file, options), ratings, f"the probe {file.source}")
+    _refuse_shared_pairs(probe, ratings, f"the probe {file.source}")
     user_ids = ratings.user_ids.extended(probe.user_ids)
     item_ids = ratings.item_ids.extended(probe.item_ids)
     both = replace(
@@ -63,17 +63,17 @@ def _with_probe_file(dataset: Dataset, path: str, options: ReadOptions) -> Datas
     return replace(dataset, ratings=both, probe_rows=np.append(np.arange(len(ratings), len(both)), events))
 
 
-def _with_qualifying_file(dataset: Dataset, path: str, options: ReadOptions, ranks: bool) -> Dataset:
+def _with_qualifying_file(dataset: Dataset, file: Input, options: ReadOptions, ranks: bool) -> Dataset:
     """A file without ratings holds events to list or, where ratings are predicted, the pairs to predict."""
-    what = f"the qualifying set {path}"
+    what = f"the qualifying set {file.source}"
     qualifying: Queries
     if ranks:
-        qualifying = _without_repeated_events(read_ratings(path, options), dataset.ratings, what)
+        qualifying = _without_repeated_events(read_ratings(file, options), dataset.ratings, what)
     else:
         try:
-            qualifying = read_ratings(path, options.model_copy(update={"events": False}))
+            qualifying = read_ratings(file, options.model_copy(update={"events": False}))
         except NoRatingsError:
-            qualifying = read_queries(path, options)
+            qualifying = read_queries(file, options)
     _refuse_shared_pairs(qualifying, dataset.ratings, what)
     return replace(dataset, qualifying=qualifying, quiz_rows=None)
 
@@ -106,10 +106,12 @@ def _open(spec: DataSpec) -> tuple[Dataset, bool]:
         is_netflix = spec.name == "netflix"
         return replace(named.load_named(spec.name, probe), netflix_form=is_netflix), is_netflix
     assert spec.ratings
-    if netflix.is_netflix_folder(spec.ratings[0]):
+    options = spec.options.model_dump(exclude_none=True)
+    are_for_others = any((spec.probe is not None, spec.qualifying, spec.unrated))
+    if netflix.is_netflix_folder(spec.ratings[0]) and (are_for_others or not options):
         return replace(netflix.read_netflix(spec.ratings[0], probe), netflix_form=True), True
     source = spec.ratings if len(spec.ratings) > 1 else spec.ratings[0]
-    return Dataset(open_ratings(source, spec.options.model_dump(exclude_none=True))[0]), False
+    return Dataset(open_ratings(source, options)[0]), False
 
 
 def load_data(experiment: Experiment) -> Dataset:
@@ -120,12 +122,14 @@ def load_data(experiment: Experiment) -> Dataset:
     if spec.probe is not None and not has_its_probe:
         if not Path(str(spec.probe)).is_file():
             raise InputError(f"data.probe: {spec.probe!r} picks from Netflix's probe; for other data it is a file")
-        dataset = _with_probe_file(dataset, str(spec.probe), spec.options)
+        dataset = _with_probe_file(dataset, spec.file("probe"), spec.options.shared())
     if spec.unrated:
-        dataset = replace(dataset, ratings=with_events(dataset.ratings, read_events(spec.unrated, spec.options)))
+        dataset = replace(
+            dataset, ratings=with_events(dataset.ratings, read_events(spec.file("unrated"), spec.options))
+        )
     if spec.qualifying:
         ranks = experiment.objective == "ranking" or not len(dataset.ratings)
-        dataset = _with_qualifying_file(dataset, spec.qualifying, spec.options, ranks)
+        dataset = _with_qualifying_file(dataset, spec.file("qualifying"), spec.options.shared(), ranks)
     if spec.titles:
-        dataset = replace(dataset, titles=read_titles(spec.titles, known_ids=dataset.ratings.item_ids))
+        dataset = replace(dataset, titles=read_titles(spec.file("titles"), known_ids=dataset.ratings.item_ids))
     return dataset if spec.user_share == 1 else _sample_users(dataset, spec.user_share, experiment.seed)

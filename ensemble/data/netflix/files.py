@@ -7,12 +7,10 @@ from pathlib import Path
 from ensemble.data import marker
 
 PER_MOVIE_FOLDER = "training_set"
-PROBE_FILE, QUALIFYING_FILE, JUDGING_FILE, TITLES_FILE = (
-    "probe.txt",
-    "qualifying.txt",
-    "judging.txt",
-    "movie_titles.txt",
-)
+PROBE_FILE = "probe.txt"
+QUALIFYING_FILE = "qualifying.txt"
+JUDGING_FILE = "judging.txt"
+TITLES_FILE = "movie_titles.txt"
 
 _COMBINED = re.compile(r"combined_data_\d+\.txt")
 _PER_MOVIE = re.compile(r"mv_\d+\.txt")
@@ -20,9 +18,8 @@ _PER_MOVIE = re.compile(r"mv_\d+\.txt")
 
 def _listing(folder: Path | None) -> dict[str, Path]:
     """By lower-case name, in order. Empty for what is no folder."""
-    return (
-        {path.name.lower(): path for path in sorted(folder.glob("*"), key=lambda p: p.name.lower())} if folder else {}
-    )
+    paths = {path.name.lower(): path for path in folder.glob("*")} if folder else {}
+    return dict(sorted(paths.items()))
 
 
 def _matching(pattern: re.Pattern[str], listing: dict[str, Path]) -> list[Path]:

@@ -24,9 +24,12 @@ class Field(NamedTuple):
 
 @inline
 def _put(number: int, digits: int, end: int, text: BytesOut, at: int) -> int:
-    needed, power = 1, 10
+    """Write a number with at least so many digits, and the byte `end`. Gives the place after them."""
+    needed = 1
+    power = 10
     while power <= number:
-        needed, power = needed + 1, power * 10
+        needed += 1
+        power *= 10
     after = at + max(needed, digits)
     rest = np.uint32(number)
     for place in range(after - 1, at - 1, -1):
@@ -41,8 +44,9 @@ def _format(fields: IntMatrix, digits: Ints, ends: Bytes, movies: Ints, text: By
     at = 0
     for row in range(fields.shape[1]):
         if len(movies) and (row == 0 or movies[row] != movies[row - 1]):
-            at = _put(movies[row], 1, _COLON, text, at) + 1
-            text[at - 1] = _NEWLINE
+            at = _put(movies[row], 1, _COLON, text, at)
+            text[at] = _NEWLINE
+            at += 1
         for field in range(len(fields)):
             at = _put(fields[field, row], digits[field], ends[field], text, at)
     return at

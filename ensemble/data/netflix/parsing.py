@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -51,7 +52,8 @@ def _skip_blanks(text: Bytes, at: int) -> int:
 @inline
 def _number(text: Bytes, at: int) -> tuple[int, int]:
     """The number at `at`, or _ABSENT, and the place after it. Digits past LARGEST_ID's are left unread."""
-    first = at = _skip_blanks(text, at)
+    at = _skip_blanks(text, at)
+    first = at
     number = 0
     while _ZERO <= text[at] <= _NINE and number <= LARGEST_ID // 10:
         number = 10 * number + np.int64(text[at]) - _ZERO  # type: ignore[assignment]
@@ -64,54 +66,74 @@ def _number_after(separator: int, text: Bytes, at: int) -> tuple[int, int]:
     return _number(text, at + 1) if text[at] == separator else (_ABSENT, at)
 
 
+@inline
+def _date_after(text: Bytes, at: int, month_starts: Longs) -> tuple[int, int]:
+    """The seconds of `,YYYY-MM-DD` at `at`, or _ABSENT, and the place after it."""
+    year, at = _number_after(_COMMA, text, at)
+    month, at = _number_after(_DASH, text, at)
+    day, at = _number_after(_DASH, text, at)
+    months = 12 * (year - _FIRST_YEAR) + month - 1
+    if not (1 <= month <= 12 and 0 <= months < len(month_starts) - 1):
+        return _ABSENT, at
+    if not 1 <= day <= month_starts[months + 1] - month_starts[months]:
+        return _ABSENT, at
+    return (month_starts[months] + day - 1) * DAY, at
+
+
+class _Parsed(NamedTuple):
+    """The first three have an entry for each row, and the others for each block."""
+
+    numbers: IntsOut
+    marks: BytesOut
+    times: TimesOut
+    movies: IntsOut
+    first_rows: LongsOut
+
+
 @lean_kernel
 def _parse(
-    text: Bytes,
-    has_stars: bool,
-    has_date: bool,
-    has_flag: bool,
-    month_starts: Longs,
-    numbers: IntsOut,
-    marks: BytesOut,
-    times: TimesOut,
-    movies: IntsOut,
-    first_rows: LongsOut,
+    text: Bytes, has_stars: bool, has_date: bool, has_flag: bool, month_starts: Longs, out: _Parsed
 ) -> tuple[int, int, int]:
     """The counts of rows and blocks, and where the first bad line starts. `text` ends with a newline."""
-    rows = blocks = at = 0
+    rows = 0
+    blocks = 0
+    at = 0
     while at < len(text):
-        line, sound = at, True
+        line_start = at
+        is_sound = True
         number, at = _number(text, at)
         if number != _ABSENT and text[at] == _COLON:
-            movies[blocks], first_rows[blocks] = number, rows
+            out.movies[blocks] = number
+            out.first_rows[blocks] = rows
             blocks += 1
             at = _skip_blanks(text, at + 1)
         elif number != _ABSENT:
-            numbers[rows] = number
+            out.numbers[rows] = number
             if has_stars:
                 stars, at = _number_after(_COMMA, text, at)
-                marks[rows], sound = stars, 1 <= stars <= 5
+                out.marks[rows] = stars
+                is_sound = 1 <= stars <= 5
             if has_date:
-                year, at = _number_after(_COMMA, text, at)
-                month, at = _number_after(_DASH, text, at)
-                day, at = _number_after(_DASH, text, at)
-                months = 12 * (year - _FIRST_YEAR) + month - 1
-                if not (1 <= month <= 12 and 0 <= months < len(month_starts) - 1):
-                    return rows, blocks, line
-                sound &= 1 <= day <= month_starts[months + 1] - month_starts[months]
-                times[rows] = (month_starts[months] + day - 1) * DAY
+                time, at = _date_after(text, at, month_starts)
+                out.times[rows] = time
+                is_sound = is_sound and time != _ABSENT
             if has_flag:
-                marks[rows], sound = 0, 1 <= number <= 5
+                out.marks[rows] = 0
+                is_sound = 1 <= number <= 5
                 if text[at] == _COMMA:
                     at = _skip_blanks(text, at + 1)
-                    marks[rows] = text[at]
+                    out.marks[rows] = text[at]
                     while text[at] != _NEWLINE:
                         at += 1
             rows += 1
-        if not sound or text[at] != _NEWLINE:
-            return rows, blocks, line
+        if not is_sound or text[at] != _NEWLINE:
+            return rows, blocks, line_start
         at += 1
     return rows, blocks, _ABSENT
+
+
+def first_true(mask: np.ndarray) -> int | None:
+    return int(mask.argmax()) if mask.any() else None
 
 
 @contextlib.contextmanager
@@ -140,7 +162,8 @@ class _Piece(NamedTuple):
 
 def _pieces_of(path: Path) -> list[_Piece]:
     with opened(path) as file:
-        size, cuts = file.seek(0, 2), [0]
+        size = file.seek(0, os.SEEK_END)
+        cuts = [0]
         while cuts[-1] + PIECE_BYTES < size:
             file.seek(cuts[-1] + PIECE_BYTES)
             cuts.append(file.tell() + len(file.readline()))
@@ -156,11 +179,14 @@ def _parse_piece(piece: _Piece, form: Form) -> dict[str, np.ndarray]:
     if text[:3].tobytes() == codecs.BOM_UTF8:
         text[:3] = _SPACE
     most = len(text) // 2  # lines with anything on them; pages that stay untouched cost nothing
-    numbers, marks, times = np.empty(most, np.int32), np.empty(most, np.uint8), np.empty(most, np.uint32)
-    movies, first_rows = np.empty(most, np.int32), np.empty(most, np.int64)
-    rows, blocks, bad_at = _parse(
-        text, form.stars, form.date, form.flag, _MONTH_STARTS, numbers, marks, times, movies, first_rows
+    out = _Parsed(
+        numbers=np.empty(most, np.int32),
+        marks=np.empty(most, np.uint8),
+        times=np.empty(most, np.uint32),
+        movies=np.empty(most, np.int32),
+        first_rows=np.empty(most, np.int64),
     )
+    rows, blocks, bad_at = _parse(text, form.stars, form.date, form.flag, _MONTH_STARTS, out)
     if bad_at != _ABSENT:
         place, line = next(piece._replace(begin=piece.begin + bad_at).lines())
         raise InputError(
@@ -168,11 +194,11 @@ def _parse_piece(piece: _Piece, form: Form) -> dict[str, np.ndarray]:
             f"(ids are whole numbers up to {LARGEST_ID:,})"
         )
     return {
-        "numbers": numbers[:rows].copy(),
-        "marks": marks[: rows if form.stars or form.flag else 0].copy(),
-        "times": times[:rows].copy() if form.date else NO_TIMES,
-        "movies": movies[:blocks].copy(),
-        "first_rows": first_rows[:blocks].copy(),
+        "numbers": out.numbers[:rows].copy(),
+        "marks": out.marks[: rows if form.stars or form.flag else 0].copy(),
+        "times": out.times[:rows].copy() if form.date else NO_TIMES,
+        "movies": out.movies[:blocks].copy(),
+        "first_rows": out.first_rows[:blocks].copy(),
     }
 
 
@@ -215,10 +241,30 @@ def read_blocks(paths: Sequence[Path], form: Form) -> Blocks:
         arrays["first_rows"] += first_row
     start = np.append(_joined(parsed, "first_rows"), piece_start[-1])
     filled = np.diff(start) > 0
-    movies, start = _joined(parsed, "movies")[filled], start[np.append(filled, True)]
-    numbers, marks, times = (_joined(parsed, name) for name in ("numbers", "marks", "times"))
-    blocks = Blocks(movies, start, numbers, marks, times, pieces, piece_start)
+    blocks = Blocks(
+        movies=_joined(parsed, "movies")[filled],
+        start=start[np.append(filled, True)],
+        numbers=_joined(parsed, "numbers"),
+        marks=_joined(parsed, "marks"),
+        times=_joined(parsed, "times"),
+        pieces=pieces,
+        piece_start=piece_start,
+    )
     file_starts = piece_start[:-1][[piece.begin == 0 for piece in pieces]]
-    for row in np.setdiff1d(file_starts, start)[:1]:
-        raise blocks.refusal(row, "a line `movie:` must come before the first row")
+    if (file := first_true(~np.isin(file_starts, blocks.start))) is not None:
+        raise blocks.refusal(file_starts[file], "a line `movie:` must come before the first row")
     return blocks
+
+
+def read_titles(path: Path, encoding: str) -> dict[str, str]:
+    """Lines of `movie,year,title`. Nothing is quoted, although titles hold commas."""
+    titles = {}
+    with opened(path) as file:
+        for number, line in enumerate(file, 1):
+            fields = [field.strip().decode(encoding) for field in line.removeprefix(codecs.BOM_UTF8).split(b",", 2)]
+            if len(fields) == 3 and fields[0].isdecimal():
+                movie, year, title = fields
+                titles[movie.lstrip("0") or "0"] = f"{title} ({year})" if year.isdecimal() else title
+            elif any(fields) and number > 1:  # the first may be a header
+                raise InputError(f"{path}, line {number}: expected `movie,year,title`")
+    return titles

@@ -1,6 +1,5 @@
 """A folder of Netflix's files as a data set."""
 
-import codecs
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -11,7 +10,16 @@ from ensemble.data import marker
 from ensemble.data.cache import cached
 from ensemble.data.dataset import Dataset
 from ensemble.data.netflix.files import PER_MOVIE_FOLDER, PROBE_FILE, QUALIFYING_FILE, Files
-from ensemble.data.netflix.parsing import JUDGING, PROBE, QUALIFYING, TRAINING, Blocks, opened, read_blocks
+from ensemble.data.netflix.parsing import (
+    JUDGING,
+    PROBE,
+    QUALIFYING,
+    TRAINING,
+    Blocks,
+    first_true,
+    read_blocks,
+    read_titles,
+)
 from ensemble.data.ratings import Queries, Ratings, Source
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
@@ -27,7 +35,12 @@ def is_netflix_folder(path: str | Path) -> bool:
 
 
 def read_netflix(folder: str | Path, probe: ProbeChoice = "probe10") -> Dataset:
-    """The ratings of the training files, with whichever of the other files are there."""
+    """The ratings of the training files, with whichever of the other files are there.
+
+    Args:
+        folder: Where Netflix's files are.
+        probe: `probe10`, `all`, a tenth from 0 to 9, or the path of a list in the form of probe.txt.
+    """
     folder = Path(folder)
     files = Files.find(folder)
     if not files.training:
@@ -37,33 +50,18 @@ def read_netflix(folder: str | Path, probe: ProbeChoice = "probe10") -> Dataset:
     if isinstance(probe, int) and not 0 <= probe <= 9:
         raise InputError(f"probe must be probe10, all, a tenth from 0 to 9 or a file, not {probe}")
     # A user's list is read first, so that a mistake in it shows at once.
-    listed = None if isinstance(probe, int) or probe in ("probe10", "all") else read_blocks([Path(probe)], PROBE)
+    listed = None
+    if not isinstance(probe, int) and probe not in ("probe10", "all"):
+        listed = read_blocks([Path(probe)], PROBE)
     dataset = cached(folder, files.present(), lambda: _read_files(files))
     if listed is None:
         rows, note = _part_of_probe(dataset.probe_rows, probe, folder)
     else:
-        rows, note = _probe_rows(listed, dataset.ratings), f"the probe is the list in {Path(str(probe)).name}"
+        rows = _probe_rows(listed, dataset.ratings)
+        note = f"the probe is the list in {Path(str(probe)).name}"
     ratings = replace(dataset.ratings, notes=(note,))
     dataset = replace(dataset, ratings=ratings, probe_rows=None if rows is None else np.unique(rows))
     return with_source(dataset, marker.SYNTHETIC if files.are_synthetic() else Source(folder.resolve().name))
-
-
-def block_columns(path: Path, name: str) -> dict[str, np.ndarray]:
-    """One file of blocks as columns: a training file, qualifying.txt or probe.txt. Messages call it `name`."""
-    with opened(path) as file:
-        file.readline()
-        commas = file.readline().count(b",")
-    form = {0: PROBE, 1: QUALIFYING}.get(commas, TRAINING)
-    try:
-        blocks = read_blocks([path], form)
-    except InputError as error:
-        raise InputError(str(error).replace(str(path), name)) from None
-    columns: dict[str, np.ndarray] = {"user": blocks.numbers, "item": blocks.by_row(blocks.movies)}
-    if form.stars:
-        columns["rating"] = blocks.marks
-    if form.date:
-        columns["time"] = blocks.times.astype("datetime64[s]")
-    return columns
 
 
 def with_source(dataset: Dataset, source: Source) -> Dataset:
@@ -96,12 +94,12 @@ def _read_files(files: Files) -> Dataset:
     blocks = read_blocks(files.training, TRAINING)
     ratings = _rated(_distinct_queries(blocks), blocks.marks)
     probe_rows = _probe_rows(read_blocks([files.probe], PROBE), ratings) if files.probe else None
-    dataset = Dataset(ratings, probe_rows, titles=_read_titles(files.titles) if files.titles else {})
+    dataset = Dataset(ratings, probe_rows, titles=read_titles(files.titles, "latin-1") if files.titles else {})
     if not files.qualifying:
         return dataset
     asked = read_blocks([files.qualifying], QUALIFYING)
     qualifying = _distinct_queries(asked)
-    for row in np.flatnonzero(_rows_in(ratings, qualifying) != UNKNOWN)[:1]:
+    if (row := first_true(_rows_in(ratings, qualifying) != UNKNOWN)) is not None:
         raise asked.refusal(row, f"{_pair_text(qualifying, row)} are in the training files too")
     if not files.judging:
         return replace(dataset, qualifying=qualifying)
@@ -111,7 +109,8 @@ def _read_files(files: Files) -> Dataset:
 
 
 def _queries(blocks: Blocks) -> Queries:
-    (user_ids, users), (item_ids, items) = Vocabulary.of_numbers(blocks.numbers), Vocabulary.of_numbers(blocks.movies)
+    user_ids, users = Vocabulary.of_numbers(blocks.numbers)
+    item_ids, items = Vocabulary.of_numbers(blocks.movies)
     return Queries(user_ids, item_ids, Pairs(users, blocks.by_row(items), blocks.times))
 
 
@@ -135,9 +134,9 @@ def _match(
             if row_of[users[row]] >= first:
                 return row
             row_of[users[row]] = row
-        for n in range(asked_start[item], asked_start[item + 1]):
-            if row_of[asked_users[asked_order[n]]] >= first:
-                found[asked_order[n]] = row_of[asked_users[asked_order[n]]]
+        for asked in asked_order[asked_start[item] : asked_start[item + 1]]:
+            if row_of[asked_users[asked]] >= first:
+                found[asked] = row_of[asked_users[asked]]
     return UNKNOWN
 
 
@@ -145,14 +144,17 @@ def _matches(queries: Queries, asked: Pairs) -> tuple[Ints, int]:
     """The row of each asked pair of known positions, and the first repeated row. The items must be in order."""
     n_items = len(queries.item_ids)
     start = np.searchsorted(queries.pairs.items, np.arange(n_items + 1, dtype=np.int32))
-    row_of, found = np.full(len(queries.user_ids), UNKNOWN, np.int32), np.full(len(asked), UNKNOWN, np.int32)
-    return found, _match(start, queries.pairs.users, *group_rows(asked.items, n_items), asked.users, row_of, found)
+    asked_start, asked_order = group_rows(asked.items, n_items)
+    row_of = np.full(len(queries.user_ids), UNKNOWN, np.int32)  # each user's latest row so far
+    found = np.full(len(asked), UNKNOWN, np.int32)
+    repeated = _match(start, queries.pairs.users, asked_start, asked_order, asked.users, row_of, found)
+    return found, repeated
 
 
 def _distinct_queries(blocks: Blocks) -> Queries:
     """One block per movie, which leaves the items in order, and no pair twice."""
     _, firsts = np.unique(blocks.movies, return_index=True)
-    for block in np.setdiff1d(np.arange(len(blocks.movies)), firsts)[:1]:
+    if (block := first_true(~np.isin(np.arange(len(blocks.movies)), firsts))) is not None:
         raise blocks.refusal(blocks.start[block], f"a second block of movie {blocks.movies[block]} starts here")
     queries = _queries(blocks)
     _, repeated = _matches(queries, queries.pairs.take(slice(0)))
@@ -172,14 +174,15 @@ def _rows_in(ratings: Ratings, queries: Queries) -> Ints:
 def _probe_rows(blocks: Blocks, ratings: Ratings) -> Longs:
     queries = _queries(blocks)
     rows = _rows_in(ratings, queries)
-    for row in np.flatnonzero(rows == UNKNOWN)[:1]:
+    if (row := first_true(rows == UNKNOWN)) is not None:
         raise blocks.refusal(row, f"{_pair_text(queries, row)} are in no training file; is one missing or cut off?")
     return rows.astype(np.int64)
 
 
 def _check_aligned(judged: Blocks, qualifying: Queries) -> None:
     movies = np.array(qualifying.item_ids.ids, np.int32)[qualifying.pairs.items]
-    for row in np.flatnonzero(judged.by_row(judged.movies)[: len(movies)] != movies[: len(judged)])[:1]:
+    shared = min(len(movies), len(judged))
+    if (row := first_true(judged.by_row(judged.movies)[:shared] != movies[:shared])) is not None:
         raise judged.refusal(row, f"this row of {QUALIFYING_FILE} is of movie {movies[row]}; the two must line up")
     if len(judged) != len(movies):
         reason = f"the file has {len(judged):,} rows and {QUALIFYING_FILE} has {len(movies):,}; the two must line up"
@@ -190,17 +193,3 @@ def _quiz_rows(flags: np.ndarray) -> Longs | None:
     """Copies of judging.txt label the halves both ways. Netflix's quiz is the smaller half."""
     labels, counts = np.unique(flags, return_counts=True)
     return np.flatnonzero(flags == labels[counts.argmin()]) if len(labels) == 2 else None
-
-
-def _read_titles(path: Path) -> dict[str, str]:
-    """Lines of `movie,year,title`, in Latin-1. Nothing is quoted, although titles hold commas."""
-    titles = {}
-    with opened(path) as file:
-        for number, line in enumerate(file, 1):
-            fields = [field.strip().decode("latin-1") for field in line.removeprefix(codecs.BOM_UTF8).split(b",", 2)]
-            if len(fields) == 3 and fields[0].isdecimal():
-                movie, year, title = fields
-                titles[movie.lstrip("0") or "0"] = f"{title} ({year})" if year.isdecimal() else title
-            elif any(fields) and number > 1:  # the first may be a header
-                raise InputError(f"{path}, line {number}: expected `movie,year,title`")
-    return titles

@@ -48,8 +48,9 @@ def write_submission(queries: Queries, predictions: np.ndarray, file: BinaryIO) 
     if len(predictions) != len(queries) or not np.isfinite(predictions).all():
         raise InputError(f"a submission needs one finite prediction for each of the {len(queries):,} pairs")
     items = queries.pairs.items
-    grouped = np.count_nonzero(np.diff(items)) < np.count_nonzero(np.bincount(items))
-    rows = np.arange(len(queries)) if grouped else _official_order(queries)
+    changes_of_movie = np.count_nonzero(np.diff(items))
+    is_grouped = changes_of_movie < np.count_nonzero(np.bincount(items))
+    rows = np.arange(len(queries)) if is_grouped else _official_order(queries)
     scaled = np.rint(np.clip(predictions[rows].astype(np.float64), 1, 5) * 10**_DECIMALS).astype(np.int32)
     whole, fraction = np.divmod(scaled, 10**_DECIMALS)
     _write_blocks(file, queries, rows, [Field(whole, "."), Field(fraction, "\n", _DECIMALS)])
@@ -57,14 +58,17 @@ def write_submission(queries: Queries, predictions: np.ndarray, file: BinaryIO) 
 
 def _write_in_parts(file: BinaryIO, cuts: list[int], text_of: Callable[[slice], memoryview]) -> None:
     parts = [slice(begin, end) for begin, end in pairwise(cuts)]
-    for at in range(0, len(parts), batch := 4 * thread_budget()):
+    batch = 4 * thread_budget()
+    for at in range(0, len(parts), batch):
         file.writelines(parallel_map(text_of, parts[at : at + batch]))
 
 
 def write_csv(dataset: Dataset, file: str | Path) -> None:
     """A synthetic data set's `ratings`, the probe among them, as `user,item,rating,date`."""
-    file, ratings = Path(file), dataset.ratings
-    users, items = numbers_of(ratings.user_ids), numbers_of(ratings.item_ids)
+    file = Path(file)
+    ratings = dataset.ratings
+    users = numbers_of(ratings.user_ids)
+    items = numbers_of(ratings.item_ids)
 
     def text_of(rows: slice) -> memoryview:
         pairs = ratings.pairs.take(rows)
@@ -78,7 +82,9 @@ def write_csv(dataset: Dataset, file: str | Path) -> None:
 
 def write_netflix(dataset: Dataset, folder: str | Path, layout: TrainingFiles = "combined") -> None:
     """A synthetic data set as Netflix's files. It replaces an earlier one, and nothing else."""
-    folder, ratings, qualifying = Path(folder), dataset.ratings, dataset.qualifying
+    folder = Path(folder)
+    ratings = dataset.ratings
+    qualifying = dataset.qualifying
     assert dataset.probe_rows is not None and dataset.quiz_rows is not None and isinstance(qualifying, Ratings)
     start, order = _by_movie(ratings, int)
     if layout == "combined":
@@ -88,18 +94,18 @@ def write_netflix(dataset: Dataset, folder: str | Path, layout: TrainingFiles = 
         cuts = list(range(len(start)))
         training = [folder / PER_MOVIE_FOLDER / f"mv_{movie:07}.txt" for movie in np.sort(numbers_of(ratings.item_ids))]
     others = [folder / name for name in (PROBE_FILE, QUALIFYING_FILE, JUDGING_FILE, TITLES_FILE)]
-    probe_file, qualifying_file, judging_file, titles_file = others
     with marker.generating(folder, [*others, *training], old=Files.find(folder).present()):
         # These come first: with them there, reading notices that a training file was never written.
-        _write_probe(probe_file, ratings.take(dataset.probe_rows))
-        _write_qualifying(qualifying_file, judging_file, qualifying, dataset.quiz_rows)
-        _write_titles(titles_file, dataset.titles)
+        _write_probe(folder / PROBE_FILE, ratings.take(dataset.probe_rows))
+        _write_qualifying(folder / QUALIFYING_FILE, folder / JUDGING_FILE, qualifying, dataset.quiz_rows)
+        _write_titles(folder / TITLES_FILE, dataset.titles)
         movie_starts = [start[first : last + 1] for first, last in pairwise(cuts)]
         _write_training(dict(zip(training, movie_starts, strict=True)), ratings, order)
 
 
 def _write_training(movie_starts: Mapping[Path, Longs], ratings: Ratings, order: Ints) -> None:
-    users, movies = numbers_of(ratings.user_ids), numbers_of(ratings.item_ids)
+    users = numbers_of(ratings.user_ids)
+    movies = numbers_of(ratings.item_ids)
 
     def text_of(part: slice) -> memoryview:
         taken = ratings.take(order[part])

@@ -170,7 +170,7 @@ def read_attributes(
         for table in tables:
             id_column = id_column_of(table, side, known_ids, {})
             others = [column for column in range(table.width) if column != id_column]
-            others = [column for column in others if column or not is_unnamed(table.header[0] if table.header else "0")]
+            others = [column for column in others if not (table.header and is_unnamed(table.header[column]))]
             names = {f".{table.label(column)}": column for column in others}  # the dot keeps them apart from roles
             if len(names) < len(others) or (loaded and names.keys() | {side} != loaded[0].keys()):
                 raise InputError(f"{table.name}: the columns need different names, and the same ones in every part")

@@ -36,6 +36,7 @@ def _database(threads: int, process: int) -> Any:
         "threads": threads,
         "memory_limit": f"{_MIB_PER_THREAD * (threads + 1)}MiB",
         "temp_directory": "",
+        "enable_external_file_cache": False,
     }
     return duckdb.connect(config=settings)
 
@@ -95,6 +96,8 @@ class _Gatherer:
         self._lengths: list[int] = []
 
     def add(self, cells: Any) -> None:
+        import pyarrow as pa
+
         options = self._table.options
         is_text = cells.type == "large_string"
         if self._role in ("user", "item", "event") and (is_text or "int" in str(cells.type)):
@@ -105,7 +108,7 @@ class _Gatherer:
             cells = first_cast(cells, ["float32"])
         elif self._role == "time" and (is_text or cells.type in ("int64", "double")) and not options.date_format:
             cells = first_cast(cells, ["uint32", "float64", *iso_times()] if is_text else ["uint32"])
-        self._chunks.append(cells)
+        self._chunks.append(pa.concat_arrays([cells]))  # a copy, since any one column keeps its whole batch alive
 
     def column(self) -> Column:
         import pyarrow as pa

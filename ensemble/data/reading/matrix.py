@@ -57,27 +57,40 @@ def _id_column(table: Table) -> int | None:
     return first if _starts_with_ids(table, first) else None
 
 
-def _is_other_column(table: Table, column: int) -> bool:
-    """Whether a column says something else about each row, such as a town, a date or an age."""
-    values = [value for value in table.sample(column) if not is_missing(value) and value != table.options.missing]
-    if not table.header or not values:
-        return False
-    name = table.header[column]
-    return not numbers_among(values) or looks_like_times(values) or plain_name(name) in _NOT_ITEMS
+def _columns_of_ratings(table: Table, first: int) -> list[int]:
+    """The columns from `first` on, less those that say something else about a row, such as a town, a date or an age."""
+    if not table.header:
+        return list(range(first, table.width))
+    lowest = {}
+    for column in range(first, table.width):
+        values = [value for value in table.sample(column) if not is_missing(value) and value != table.options.missing]
+        numbers = numbers_among(values)
+        if (
+            (numbers or not values)
+            and not looks_like_times(values)
+            and plain_name(table.label(column)) not in _NOT_ITEMS
+        ):
+            lowest[column] = min((number for number in numbers if number not in _USUAL_MARKERS), default=0)
+    beyond_stars = [column for column in lowest if lowest[column] > 10]
+    of_stars = [column for column in lowest if column not in beyond_stars]
+    stars = (number for column in of_stars for number in numbers_among(table.sample(column)))
+    if len(of_stars) > len(beyond_stars) > 0 and all(star <= 10 or star in _USUAL_MARKERS for star in stars):
+        return of_stars
+    return list(lowest)
 
 
 def _is_matrix(table: Table) -> bool:
     """Whether the header is a corner cell and then ids, above one row for each user or item."""
     if not table.header or table.width < 3 or (ids := _id_column(table)) is None:
         return False
-    others = range(ids + 1, min(table.width, _JUDGED_COLUMNS))
-    if roles_named([table.header[column] for column in others]) & {"user", "item", "rating", "weight", "event"}:
+    others = table.header[ids + 1 :]
+    if roles_named(others[:_JUDGED_COLUMNS]) & {"user", "item", "rating", "weight", "event"}:
         return False
-    rated = [table.sample(column) for column in others if not _is_other_column(table, column)]
+    rated = [table.sample(column) for column in _columns_of_ratings(table, ids + 1)]
     values = {str(value) for sample in rated for value in sample if not is_missing(value)} - {table.options.missing}
     # A narrow table may as well be a rating on each row, under unusual names.
     has_gaps = sum(any(map(is_missing, sample)) for sample in rated) > 1
-    is_numbered = len(rated) == len(others) == len(numbers_among(table.header[others.start : others.stop])) > 1
+    is_numbered = len(rated) == len(others) == len(numbers_among(others)) > 1
     has_corner = is_unnamed(table.header[ids]) or corner_role(table.header[ids])
     is_shaped = has_gaps or (has_corner and (len(rated) > 4 or is_numbered))
     rows = list(map(str, table.sample(ids)))
@@ -118,7 +131,7 @@ def matrix_columns(table: Table, rows_before: int) -> dict[str, Column]:
         table.options = table.options.model_copy(update={"missing": marker})
     ids = None if marker is not None else _id_column(table)
     first = 0 if ids is None and marker is None else (ids or 0) + 1
-    rated = [column for column in range(first, table.width) if not _is_other_column(table, column)]
+    rated = _columns_of_ratings(table, first)
     if not rated:
         raise InputError(f"{table.name} has no columns of ratings")
     if others := [table.label(column) for column in sorted(set(range(table.width)) - {*rated, ids or 0})]:

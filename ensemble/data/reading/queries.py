@@ -61,6 +61,13 @@ def read_queries(source: Any, options: ReadOptions = DEFAULTS) -> Queries:
         return _queries(tables)
 
 
+def _are_whole_lines(table: Table, known_items: Vocabulary) -> bool:
+    """Whether what looked like a separator is part of the ids, as the space in `Toy Story` is."""
+    rows = zip(*map(table.sample, range(table.width)), strict=True)
+    lines = [table.form["separator"].join(row) for row in rows] if "separator" in table.form else []
+    return bool((known_items.positions(Vocabulary(lines)) >= 0).any())
+
+
 def read_selection(
     source: Any, known_items: Vocabulary, argument: str = "--items", options: ReadOptions = DEFAULTS
 ) -> Vocabulary | Queries:
@@ -78,6 +85,8 @@ def read_selection(
     purpose = Purpose("a list of items", r"(items|candidates|exclude)\..*", PAIR, argument)
     with open_tables(source, options, purpose) as tables:
         first = tables[0]
+        if first.width > 1 and first.options == DEFAULTS and _are_whole_lines(first, known_items):
+            return read_selection(source, known_items, argument, ReadOptions(separator="\x1f"))
         has_users = first.options.user is not None or bool(best_named(first, "user", {}))
         if not has_users and first.width > 1 and first.options.item is None and not best_named(first, "item", {}):
             has_users = known_share(first, 1, known_items) > known_share(first, 0, known_items) / 2

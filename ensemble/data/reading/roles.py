@@ -114,11 +114,10 @@ def id_column_of(table: Table, side: str, known: Vocabulary | None, taken: Roles
     if getattr(table.options, side) is not None:
         return chosen_column(table, side)
     free = [column for column in range(table.width) if column not in taken.values()] or list(taken.values())
-    likely = best_named(table, side, taken)
+    # A title is the id only if nothing else is, or if the known ids say so.
+    named = [column for column in best_named(table, side, taken) if "title" not in name_ranks(table.label(column))]
     plain_ids = [column for column in free if plain_name(table.label(column)) == "id"]
-    if plain_ids and all("title" in name_ranks(table.label(column)) for column in likely):
-        likely = plain_ids
-    likely = likely or free_columns(table, taken)[:1] or free[:1]
+    likely = named or plain_ids or free_columns(table, taken)[:1] or free[:1]
     if known is not None:
         shares = {column: known_share(table, column, known) for column in free}
         best = max(shares.values())

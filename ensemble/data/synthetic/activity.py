@@ -58,10 +58,14 @@ class Activity:
 def _counts(diligence: np.ndarray, total: int, most: int) -> Longs:
     """Counts from 1 to `most` that come to exactly `total`."""
     shape = along_curve(diligence, _COUNTS)
-    low, high = 0.0, most / shape.min()
-    for _ in range(60):
+    low = 0.0
+    high = most / shape.min()
+    for _ in range(60):  # bisect for the factor that gives the total
         middle = (low + high) / 2
-        low, high = (middle, high) if np.clip(middle * shape, 1, most).sum() < total else (low, middle)
+        if np.clip(middle * shape, 1, most).sum() < total:
+            low = middle
+        else:
+            high = middle
     ends = np.floor(np.cumsum(np.clip(high * shape, 1, most) - 1) + 0.5).astype(np.int64)
     return 1 + np.diff(ends, prepend=0)
 
@@ -71,8 +75,10 @@ def _date_rows(
     first: int, last: int, start: Longs, begins: Floats, spans: Floats, calendar: Times, stream: int, times: TimesOut
 ) -> None:
     for user in range(first, last):
-        row, end = start[user], start[user + 1]
-        count, visits = end - row, 0
+        row = start[user]
+        end = start[user + 1]
+        count = end - row
+        visits = 0
         size = 1 + int(count * 0.6 * scalars.random_uniform(stream, 2 * row) ** 2)  # the first day's burst
         while row < end:
             for _ in range(min(size, end - row)):
@@ -81,7 +87,8 @@ def _date_rows(
             visits += 1
             size = min(int(scalars.random_uniform(stream, 2 * row) ** -0.9), 1 + count // 3)  # mostly one or two
         # So far `times` numbers the visits. Now they are spread over the user's span.
-        visit, time = -1, calendar[0]
+        visit = -1
+        time = calendar[0]
         for row in range(start[user], end):
             if times[row] != visit:
                 visit = times[row]
@@ -105,7 +112,9 @@ def draw_activity(ratings: int, n_users: int, n_items: int, rng: np.random.Gener
     tenures = np.minimum(0.28 * np.exp(0.16 * diligence) * rng.weibull(1.55, n_users), rng.uniform(0.8, 1, n_users))
     spans = tenures * np.minimum(rng.uniform(0, 4, n_users), 1)
     times = np.empty(start[-1], np.uint32)
-    periods = (1 - tenures).astype(np.float32), spans.astype(np.float32)
-    for_rows(_date_rows, start, start, *periods, _calendar(), int(rng.integers(2**63)), times)
-    probe_rows, qualifying_rows = np.sort(latest[in_probe]), np.sort(latest[in_qualifying])
+    begins = (1 - tenures).astype(np.float32)
+    stream = int(rng.integers(2**63))
+    for_rows(_date_rows, start, start, begins, spans.astype(np.float32), _calendar(), stream, times)
+    probe_rows = np.sort(latest[in_probe])
+    qualifying_rows = np.sort(latest[in_qualifying])
     return Activity(start, times, diligence.astype(np.float32), probe_rows, qualifying_rows)

@@ -1,13 +1,13 @@
-"""The synthetic catalogue, and which of its items each user rates."""
+"""The synthetic items, and which of its items each user rates."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ensemble.data.synthetic.activity import Activity, along_curve, normal_scores
 from members.data import UNKNOWN
 from members.kernels import scalars
-from members.kernels.jit import Doubles, Floats, Ints, IntsOut, Longs, Matrix, Times, kernel
+from members.kernels.jit import Doubles, Floats, Ints, IntsOut, Longs, Matrix, Times, inline, kernel
 from members.kernels.threads import for_rows
 from members.kernels.vectors import dot
 
@@ -21,8 +21,7 @@ _CHOOSINESS = 2.5  # how much a liking raises the odds that an item is rated
 _TRIES = 200  # after these, a user who has seen all that is popular takes any item
 
 
-@dataclass(frozen=True)
-class Catalogue:
+class Lineup(NamedTuple):
     """Items in the order of their release."""
 
     first_rows: Longs  # one row for each, so that none goes unrated
@@ -33,7 +32,7 @@ class Catalogue:
     sequels: Ints  # the next in its series, round and round
 
 
-def draw_catalogue(activity: Activity, n_items: int, rng: np.random.Generator) -> Catalogue:
+def draw_lineup(activity: Activity, n_items: int, rng: np.random.Generator) -> Lineup:
     stride = max(1, len(activity.times) // (50 * n_items))
     rows = np.arange(0, len(activity.times), stride)
     rows = rows[~np.isin(rows, activity.qualifying_rows)]
@@ -49,28 +48,52 @@ def draw_catalogue(activity: Activity, n_items: int, rng: np.random.Generator) -
     series, part = np.divmod(ranks, SERIES_LENGTH)
     sequel_ranks = np.minimum(series * SERIES_LENGTH + (part + 1) % SERIES_LENGTH, n_items - 1)
     sequels = np.argsort(ranks)[sequel_ranks].astype(np.int32)
-    return Catalogue(first_rows, releases, fame.astype(np.float32), weights, series.astype(np.int32), sequels)
+    return Lineup(first_rows, releases, fame.astype(np.float32), weights, series.astype(np.int32), sequels)
+
+
+class _Offer(NamedTuple):
+    """What users choose from."""
+
+    releases: Times
+    weight_sums: Doubles  # rising to 1
+    guide: Ints  # where to start looking for a point among the sums
+    sequels: Ints
+    traits: Matrix
+
+
+@inline
+def _count_released(releases: Times, at_least: int, time: int) -> int:
+    low = at_least
+    high = len(releases)
+    while low < high:
+        middle = (low + high) // 2
+        if releases[middle] <= time:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inline
+def _draw_by_popularity(offer: _Offer, on_offer: int, stream: int, draw: int) -> int:
+    point = scalars.random_below(stream, draw, 2**31) * 2.0**-31 * offer.weight_sums[on_offer - 1]
+    item = int(offer.guide[int(point * len(offer.guide))])
+    while offer.weight_sums[item] < point:
+        item += 1
+    return item
 
 
 @kernel
 def _choose(
-    first: int,
-    last: int,
-    start: Longs,
-    times: Times,
-    releases: Times,
-    weight_sums: Doubles,
-    guide: Ints,
-    sequels: Ints,
-    tastes: Matrix,
-    traits: Matrix,
-    stream: int,
-    items: IntsOut,
+    first: int, last: int, start: Longs, times: Times, offer: _Offer, tastes: Matrix, stream: int, items: IntsOut
 ) -> None:
-    n_items, width = traits.shape
+    n_items, width = offer.traits.shape
     last_rater = np.full(n_items, -1, np.int32)
     for user in range(first, last):
-        taken, on_offer, item, draw = 0, 0, 0, user << 32
+        taken = 0
+        on_offer = 0
+        item = 0
+        draw = user << 32  # the number of the user's next random value
         for row in range(start[user], start[user + 1]):
             if items[row] != UNKNOWN:
                 last_rater[items[row]] = user
@@ -80,43 +103,38 @@ def _choose(
                 continue
             on_offer = max(on_offer, min(taken + taken // 8 + 1, n_items))  # who has seen nearly all gets previews
             if row == start[user] or times[row] != times[row - 1]:
-                beyond = n_items
-                while on_offer < beyond:
-                    middle = (on_offer + beyond) // 2
-                    on_offer, beyond = (middle + 1, beyond) if releases[middle] <= times[row] else (on_offer, middle)
+                on_offer = _count_released(offer.releases, on_offer, times[row])
             tries = 0
             while True:
                 tries += 1
                 draw += 2
-                chance = scalars.random_uniform(stream, draw)
-                if tries == 1 and row > start[user] and chance < _SEQUEL_CHANCE:
-                    item, liked = sequels[item], True
+                is_liked = True
+                if tries == 1 and row > start[user] and scalars.random_uniform(stream, draw) < _SEQUEL_CHANCE:
+                    item = offer.sequels[item]
                 elif tries > _TRIES:
-                    item, liked = int(scalars.random_below(stream, draw + 1, on_offer)), True
+                    item = int(scalars.random_below(stream, draw + 1, on_offer))
                 else:
-                    point = scalars.random_below(stream, draw + 1, 2**31) * 2.0**-31 * weight_sums[on_offer - 1]
-                    item = guide[int(point * len(guide))]
-                    while weight_sums[item] < point:
-                        item += 1
-                    odds = scalars.exp(np.float32(_CHOOSINESS) * dot(tastes, user * width, traits, item * width, width))
-                    liked = bool(scalars.random_uniform(stream + 1, draw) * (2 + odds) < odds)
-                if liked and item < on_offer and last_rater[item] != user:
+                    item = _draw_by_popularity(offer, on_offer, stream, draw + 1)
+                    liking = dot(tastes, user * width, offer.traits, item * width, width)
+                    odds = scalars.exp(np.float32(_CHOOSINESS) * liking)
+                    is_liked = bool(scalars.random_uniform(stream + 1, draw) * (2 + odds) < odds)
+                if is_liked and item < on_offer and last_rater[item] != user:
                     break
-            items[row], last_rater[item] = item, user
+            items[row] = item
+            last_rater[item] = user
             taken += 1
 
 
 def choose_items(
-    activity: Activity, catalogue: Catalogue, tastes: Matrix, traits: Matrix, rng: np.random.Generator
+    activity: Activity, lineup: Lineup, tastes: Matrix, traits: Matrix, rng: np.random.Generator
 ) -> IntsOut:
     """Each row's item: a released one, drawn by popularity and liking, or the sequel of the one before."""
     items = np.full(len(activity.times), UNKNOWN, np.int32)
-    items[catalogue.first_rows] = np.arange(len(traits))
-    weight_sums = np.cumsum(catalogue.weights)
+    items[lineup.first_rows] = np.arange(len(traits))
+    weight_sums = np.cumsum(lineup.weights)
     weight_sums /= weight_sums[-1]
-    # Where to start looking for a point among the sums.
     guide = np.searchsorted(weight_sums, np.arange(4 * len(traits)) / (4 * len(traits))).astype(np.int32)
-    offer = catalogue.releases, weight_sums, guide, catalogue.sequels
+    offer = _Offer(lineup.releases, weight_sums, guide, lineup.sequels, traits)
     stream = int(rng.integers(2**62))
-    for_rows(_choose, activity.start, activity.start, activity.times, *offer, tastes, traits, stream, items)
+    for_rows(_choose, activity.start, activity.start, activity.times, offer, tastes, stream, items)
     return items

@@ -6,16 +6,19 @@ from ensemble.data.dataset import Dataset
 from ensemble.data.marker import SYNTHETIC
 from ensemble.data.ratings import Ratings
 from ensemble.data.synthetic.activity import HELD_OUT, draw_activity
-from ensemble.data.synthetic.choices import choose_items, draw_catalogue
+from ensemble.data.synthetic.choices import choose_items, draw_lineup
 from ensemble.data.synthetic.opinions import draw_opinions, rate
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
 from members.data import Pairs
 
-FEWEST_RATINGS, MOST_RATINGS = 1_000, 200_000_000
+FEWEST_RATINGS = 1_000
+MOST_RATINGS = 200_000_000
 MOST_IDS = 2_000_000  # of users, and of items
 
-_FULL_SCALE, _NETFLIX_USERS, _NETFLIX_ITEMS = 100_000_000, 480_189, 17_770
+_FULL_SCALE = 100_000_000
+_NETFLIX_USERS = 480_189
+_NETFLIX_ITEMS = 17_770
 
 
 def _shape(ratings: int, users: int | None, items: int | None) -> tuple[int, int]:
@@ -41,21 +44,27 @@ def generate(ratings: int, seed: int = 0, users: int | None = None, items: int |
 
     Each user's latest nine ratings are held out; a third of them go to the probe. The counts of users and items follow
     the number of ratings unless given, and are Netflix's from 100 million.
+
+    Args:
+        ratings: How many, from 1,000 to 200 million.
+        seed: The same one gives the same data, on any number of threads.
+        users: How many.
+        items: How many.
     """
     n_users, n_items = _shape(ratings, users, items)
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}")
     rng = np.random.default_rng(seed)
     activity = draw_activity(ratings, n_users, n_items, rng)
-    catalogue = draw_catalogue(activity, n_items, rng)
-    opinions = draw_opinions(activity, catalogue, rng)
-    chosen = choose_items(activity, catalogue, opinions.tastes, opinions.traits, rng)
-    stars = rate(activity, catalogue, opinions, chosen, rng)
+    lineup = draw_lineup(activity, n_items, rng)
+    opinions = draw_opinions(activity, lineup, rng)
+    chosen = choose_items(activity, lineup, opinions.tastes, opinions.traits, rng)
+    stars = rate(activity, lineup, opinions, chosen, rng)
 
     item_numbers = rng.permutation(n_items).astype(np.int32) + 1
     titles = {
         str(number): f"Synthetic film {number}, series {series + 1}"
-        for number, series in zip(item_numbers.tolist(), catalogue.series.tolist(), strict=True)
+        for number, series in zip(item_numbers.tolist(), lineup.series.tolist(), strict=True)
     }
     user_numbers = np.repeat(np.arange(1, n_users + 1, dtype=np.int32), np.diff(activity.start))
     known = np.ones(len(chosen), bool)

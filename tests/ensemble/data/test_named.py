@@ -1,6 +1,7 @@
 import functools
 import hashlib
 import http.server
+import json
 import shutil
 import threading
 import zipfile
@@ -8,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 
+import ensemble
 from ensemble.data import marker, named
 from ensemble.data.named import DATA_SETS, Download, load_named
 from ensemble.data.netflix import write_netflix
@@ -44,6 +46,7 @@ def server(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def data(tmp_path, monkeypatch):
     monkeypatch.setenv("ENSEMBLE_DATA", str(tmp_path / "data"))
+    monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)  # between tries
     return tmp_path / "data"
 
 
@@ -91,7 +94,50 @@ def test_a_failed_download_says_where_to_put_the_file_and_that_works(server, arc
         load_named("movielens-1m")
     shutil.copy(by_hand, data)
     assert len(load_named("movielens-1m").ratings) == 3
-    assert len(server.asked) == 1
+    assert len(server.asked) == 1 + named.RETRIES
+
+
+def test_a_download_is_tried_again(server, archive, monkeypatch, tmp_path):
+    aside = archive.rename(tmp_path / archive.name)
+    monkeypatch.setattr("pooch.core.time.sleep", lambda _: shutil.copy(aside, archive))
+    assert len(load_named("movielens-1m").ratings) == 3
+    assert len(server.asked) == 2
+
+
+CSV_LAYOUT = {
+    "ratings.csv": "userId,movieId,rating,timestamp\r\n1,10,4.5,944249077\r\n2,10,0.5,944250228\r\n",
+    "movies.csv": 'movieId,title,genres\r\n10,"Léon, le (1995)",Comedy|Drama\r\n',
+    "tags.csv": "userId,movieId,tag,timestamp\r\n",
+}
+DAT_LAYOUT = {
+    "ratings.dat": "1::10::4.5::944249077\n2::10::0.5::944250228\n",
+    "movies.dat": "10::Léon, le (1995)::Comedy|Drama\n",
+    "split_ratings.sh": "#!/bin/sh\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("size", "folder", "layout"),
+    [("10m", "ml-10M100K", DAT_LAYOUT), *((size, f"ml-{size}", CSV_LAYOUT) for size in ("20m", "25m", "32m"))],
+)
+def test_the_larger_movielens_sets_on_invented_archives(server, monkeypatch, size, folder, layout):
+    path = server.folder / f"ml-{size}.zip"
+    with zipfile.ZipFile(path, "w") as file:
+        for name, text in layout.items():
+            file.writestr(f"{folder}/{name}", text)
+    real = DATA_SETS[f"movielens-{size}"]
+    download = Download(real.archive.address, f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}")
+    monkeypatch.setitem(DATA_SETS, f"movielens-{size}", replace(real, count=2, archive=download))
+    dataset = load_named(f"movielens-{size}")
+    assert dataset.ratings.values.tolist() == [4.5, 0.5]
+    assert dataset.ratings.pairs.times.tolist() == [944249077, 944250228]
+    assert dataset.titles == {"10": "Léon, le (1995)"}
+
+
+def test_the_record_on_movielens_10m_is_not_run_without_the_data(tmp_path):
+    ensemble.reproduce("movielens-10m", tmp_path / "run")
+    [target] = json.loads((tmp_path / "run" / "results.json").read_text())["targets"]
+    assert (target["expected"], target["status"]) == (0.7485, "not-run")
 
 
 def test_a_folder_that_cannot_be_written_gets_the_same_advice(archive, data):

@@ -4,6 +4,7 @@ import pytest
 
 from ensemble.data.reading import ReadOptions, read_ratings
 from ensemble.errors import InputError
+from support import command
 
 ROWS = [("ann", "10", 5), ("ann", "30", 0), ("bob", "20", 2)]
 
@@ -44,3 +45,39 @@ def test_a_bare_matrix(write, rows):
 
 def test_a_rating_per_row_under_odd_names_is_no_matrix(write, rows):
     assert rows(read_ratings(write("user,venue,points\n1,7,3\n2,8,\n"))) == [("1", "7", 3)]
+
+
+BY_ITEM = ",ada,bram,cleo,dov,edda,finn\nKite,5,,3,4,,1\nLamp,,4,2,,5,2\nMoss,1,2,,4,4,\n"
+
+
+@pytest.mark.parametrize(("corner", "options"), [("movie", {}), ("movie", {"item": "movie"}), ("", {"item": 1})])
+def test_a_row_per_item(write, rows, corner, options):
+    ratings = read_ratings(write(corner + BY_ITEM), ReadOptions(**options))
+    assert (len(ratings.user_ids), ratings.item_ids.ids) == (6, ["Kite", "Lamp", "Moss"])
+    assert rows(ratings)[0] == ("ada", "Kite", 5)
+
+
+def test_without_a_corner_the_rows_are_said_to_be_taken_for_users(write):
+    assert "users such as 'Kite', 'Lamp', items such as 'ada'" in command("inspect", write(BY_ITEM)).out
+
+
+@pytest.mark.parametrize(
+    ("content", "counts"),
+    [
+        ("Critic,Kite,Lamp,Moss,Nook,Oar\nada,5,,3,4,\nbram,,4,2,,1\ncleo,1,2,,4,4\n", (10, 3, 5)),
+        ("Person,Kite,Lamp,Moss,Nook,town\nada,5,,3,4,Eastby\nbram,,4,2,,Westby\ncleo,1,2,,4,Eastby\n", (8, 3, 4)),
+        ("Timestamp,Name,Age,Kite,Lamp,Moss\n2024-01-31,ada,31,5,,3\n2024-01-31,bram,52,,4,2\n", (4, 2, 3)),
+        ("Name,Kite,Lamp,Moss,Years here\nada,5,,3,31\nbram,,4,2,12\n", (4, 2, 3)),
+    ],
+)
+@pytest.mark.parametrize("matrix", [None, True])
+def test_a_surveys_other_columns_are_not_items(write, content, counts, matrix):
+    ratings = read_ratings(write(content), ReadOptions(matrix=matrix))
+    assert (len(ratings), len(ratings.user_ids), len(ratings.item_ids)) == counts
+
+
+def test_a_pivoted_frames_numbers_are_whole_number_ids():
+    frame = pd.DataFrame({"user": [1, 1, 2], "item": [0, 2, 1], "rating": 3})
+    ratings = read_ratings(frame.pivot(index="user", columns="item", values="rating"))
+    assert ratings.user_ids.whole_numbers
+    assert ratings.item_ids.as_given(ratings.pairs.items).tolist() == [0, 2, 1]

@@ -102,7 +102,8 @@ def readings_of(column: Column) -> dict[str, np.ndarray]:
         cells = arrow_cells(first_cast(cells, iso_times()))
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
         seconds = cells.astype("datetime64[s]", copy=False).view(np.int64)
-        seconds = np.where(np.isnat(cells), np.nan, seconds) if np.isnat(cells).any() else seconds
+        if np.isnat(cells).any():
+            seconds = np.where(np.isnat(cells), np.nan, seconds)
         return dict.fromkeys(orders, column.by_row(seconds))
     column = column.distinct()
     values = as_list(column.values)

@@ -90,12 +90,14 @@ def _file_table(file: File, options: ReadOptions, purpose: Purpose) -> Table:
         typed.notes = text.notes
         typed.open_json(file)
         return typed
-    if re.match(rb"\d+:\s*\n\d+\b", head):
-        from ensemble.data.netflix.reading import block_columns
+    has_blocks = re.match(rb"\d+:\s*\n\d+\b", head)
+    if has_blocks or ("movie_titles." in file.name and re.match(rb"\d+,(\d{4}|NULL),", head)):
+        from ensemble.data.netflix.single import block_columns, title_columns
 
-        blocks = MemoryTable(file.name, options, purpose).open(block_columns(file.path, file.name))
-        blocks.form = text.form | {"format": "netflix"}
-        return blocks
+        columns = (block_columns if has_blocks else title_columns)(file.path, file.name)
+        netflix = MemoryTable(file.name, options, purpose).open(columns)
+        netflix.form = text.form | {"format": "netflix"}
+        return netflix
     if len(re.findall(rb"[\0\2-\10]", head)) > 5 + len(head) // 100 or head[257:262] == b"ustar":
         raise InputError(
             f"{file.name} is not text, Excel, Parquet, zip, gzip, bzip2 or xz. Unpack it or save it as one of these. "

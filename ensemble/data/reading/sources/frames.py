@@ -91,7 +91,7 @@ class MemoryTable(Table):
         levels = [level for level, name in enumerate(frame.index.names) if name is not None and name not in labels]
         is_matrix = self.options.matrix or name_ranks(str(frame.columns.names[-1])).keys() & {"user", "item"}
         is_catalogue = self.purpose.noun in ("titles", "attributes") and type(frame.index).__name__ != "RangeIndex"
-        if (is_matrix or is_catalogue) and not (labels and corner_role(str(labels[0]))):
+        if is_catalogue or (is_matrix and not (labels and corner_role(str(labels[0])))):
             levels = list(range(frame.index.nlevels))
         columns = [frame.index.get_level_values(level) for level in levels] + [series for _, series in frame.items()]
         self._hold([frame.index.names[level] or "" for level in levels] + labels, columns.__getitem__)
