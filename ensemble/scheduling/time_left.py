@@ -44,6 +44,7 @@ class TimeLeft:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._jobs = jobs
         self._running: dict[Job, _Run | None] = {}
+        self._latest_done = {job.member.name: job for job in jobs if job.about}  # by member
         self._most_at_once = 1
 
     def started(self, job: Job) -> None:
@@ -60,6 +61,8 @@ class TimeLeft:
 
     def ended(self, job: Job) -> None:
         self._running.pop(job, None)
+        if job.about:
+            self._latest_done[job.member.name] = job
 
     def seconds(self) -> float | None:
         """The wall time that is left, or None while too little has been measured to say."""
@@ -83,12 +86,16 @@ class TimeLeft:
         return job_seconds / self._most_at_once
 
     def _paces(self) -> defaultdict[str, _Pace]:
-        """By member, over its finished jobs and the measured part of its running ones."""
+        """By member, over the measured part of its running jobs and the one that finished last.
+
+        Earlier ones are left out: the first may have compiled, and the machine's load may have changed since.
+        """
         paces: defaultdict[str, _Pace] = defaultdict(_Pace)
-        for job in self._jobs:
-            if job.about:
-                paces[job.member.name].add(job.about["seconds"], job.cost.seconds)
-            elif run := self._running.get(job):
+        for name, job in self._latest_done.items():
+            assert job.about
+            paces[name].add(job.about["seconds"], job.cost.seconds)
+        for job, run in self._running.items():
+            if run and run.latest.share_done > run.settled.share_done:  # the share falls when more epochs are planned
                 share_measured = run.latest.share_done - run.settled.share_done
                 paces[job.member.name].add(run.latest.time - run.settled.time, share_measured * job.cost.seconds)
         return paces

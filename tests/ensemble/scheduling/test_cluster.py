@@ -4,12 +4,14 @@ import os
 import shutil
 import signal
 import sys
+from dataclasses import replace
 
 import numpy as np
 import psutil
 import pytest
 
 from ensemble.errors import InputError, TrainingError
+from ensemble.scheduling.task import perform
 from support import ROOT
 
 from .rig import alive, files_in, install_scripted, on_linux, outcome, scripted, wait_until, with_local_ray
@@ -70,6 +72,9 @@ def test_a_node_lost_at_any_moment_changes_no_byte(seed, bench, nodes, request):
 
 
 def test_a_run_waits_for_a_cpu_and_uses_only_those_that_are_free(bench, nodes, monkeypatch):
+    """The cluster is named only as `ray job submit` names it."""
+    monkeypatch.setenv("RAY_ADDRESS", nodes.address)
+    monkeypatch.setattr(nodes.resources, "address", None)
     monkeypatch.setattr("ensemble.scheduling.scheduler._SECONDS_OF_SILENT_WAITING", 0)
     nodes.resources.release()
     nodes.order("take a CPU")
@@ -83,6 +88,7 @@ def test_a_run_waits_for_a_cpu_and_uses_only_those_that_are_free(bench, nodes, m
         assert "trying again" not in run.finish()
     finally:
         nodes.order("free a CPU")
+    assert trained_on_the_cluster(bench)
     assert len({entry["pid"] for entry in bench.journal()}) == 1
 
 
@@ -100,8 +106,18 @@ def test_a_node_that_cannot_start_workers_is_passed_over(bench, nodes):
     assert "no numba here" in output
 
 
+def test_a_task_that_was_made_for_other_code_trains_nothing(bench, monkeypatch):
+    def on_a_node_with_other_code(task, stage, emit):
+        perform(replace(task.for_another_machine(), code="another version"), stage, emit)
+
+    monkeypatch.setattr("ensemble.scheduling.backend.perform", on_a_node_with_other_code)
+    with pytest.raises(TrainingError, match="has other versions"):
+        bench.run(bench.experiment("a"))
+    assert not bench.journal()
+
+
+@pytest.mark.slow
 def test_a_node_with_other_code_trains_nothing(bench, nodes, tmp_path, monkeypatch):
-    """The cluster is named as `ray job submit` names it, to a run with one worker."""
     nodes.resources.release()
     edited = install_scripted(tmp_path / "edited")
     with (edited / "scripted.py").open("a") as source:
@@ -128,7 +144,7 @@ assert ray.is_initialized() and ray.nodes()
 
 def test_a_programs_own_connection_is_used_even_with_one_worker_and_left_open(bench, nodes, tmp_path):
     nodes.resources.release()
-    bench.experiment("ab")
+    bench.experiment("a")
     bench.folder = shutil.copytree(bench.folder, tmp_path / "shared")  # the nodes can read this one
     for name in ("blend", "members"):
         (bench.folder / f"{name}.py").write_text("raise SystemExit('the wrong module')")

@@ -45,6 +45,14 @@ def test_a_member_goes_by_its_own_pace_and_others_by_that_of_all():
     assert time_left.seconds() == pytest.approx(20 * 5)
 
 
+def test_a_slow_first_fit_is_forgotten_after_the_second():
+    jobs = [FakeJob("a", 10) for _ in range(3)]
+    time_left = TimeLeft(jobs)
+    finish(time_left, jobs[0], 50)
+    finish(time_left, jobs[1], 4)
+    assert time_left.seconds() == pytest.approx(4)
+
+
 def test_jobs_that_run_side_by_side_share_the_time():
     jobs = [FakeJob(name, 10) for name in "abcd"]
     time_left = TimeLeft(jobs)
@@ -62,6 +70,16 @@ def test_epochs_that_a_checkpoint_repeats_do_not_count_towards_the_pace():
     for epoch in range(51, 61):
         time_left.advanced(job, epoch / 100, now=30 + 2 * (epoch - 50))
     assert time_left.seconds() == pytest.approx(40 * 2)
+
+
+def test_a_job_that_plans_more_epochs_never_gets_a_negative_time():
+    jobs = [FakeJob("a", 10), FakeJob("b", 10)]
+    time_left = TimeLeft(jobs)
+    finish(time_left, jobs[0], 10)
+    time_left.started(jobs[1])
+    time_left.advanced(jobs[1], 18 / 20, now=0)
+    time_left.advanced(jobs[1], 25 / 50, now=5)
+    assert time_left.seconds() == pytest.approx(5)
 
 
 @pytest.mark.parametrize(("seconds", "text"), [(0, "5 s"), (22, "25 s"), (90, "90 s"), (200, "3 min"), (9000, "2.5 h")])
