@@ -1,4 +1,7 @@
-"""What every member is and can do. `tests/members/test_contract.py` holds each registered member to it."""
+"""What every member is and can do. `tests/members/test_contract.py` holds each registered member to it.
+
+A member is one model of the ensemble. It never sees ids or files: users and items are *positions*, numbered from 0.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -15,11 +18,24 @@ from members.layout import Layout, State, check_layout
 
 def _choices(annotation: Any) -> list[str]:
     """The words of a `Literal`, alone or in a union."""
-    return [word for part in get_args(annotation) for word in ([part] if isinstance(part, str) else _choices(part))]
+    words = []
+    for part in get_args(annotation):
+        words += [part] if isinstance(part, str) else _choices(part)
+    return words
 
 
 class Settings(BaseModel):
-    """Immutable, with ranges in the types. Unknown keys are refused."""
+    """A member's settings, as a pydantic model. They cannot be changed, and unknown keys are refused.
+
+    Give every field a default, its range and a description. The manual's tables are made from them.
+
+    Example:
+        >>> from pydantic import Field
+        >>> class MeanSettings(Settings):
+        ...     shrinkage: float = Field(5, ge=0, description="Added to the count that a mean is taken over.")
+        >>> MeanSettings(shrinkage=2).shrinkage
+        2.0
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
@@ -31,7 +47,8 @@ class Settings(BaseModel):
             return given
         tidy = dict(given)
         for name in given.keys() & cls.model_fields.keys():
-            value, declared = given[name], cls.model_fields[name]
+            value = given[name]
+            declared = cls.model_fields[name]
             if value is None and not declared.is_required() and declared.default is not None:
                 del tidy[name]
             elif isinstance(value, str) and value.lower() in _choices(declared.annotation):
@@ -40,7 +57,15 @@ class Settings(BaseModel):
 
     @classmethod
     def override(cls, published: Mapping[str, Any], given: Mapping[str, Any]) -> Self:
-        """A named member's settings with the user's on top."""
+        """A named member's settings with the user's on top.
+
+        Args:
+            published: The settings that the member's name stands for.
+            given: The user's.
+
+        Raises:
+            pydantic.ValidationError: If a key is unknown or a value is out of range.
+        """
         return cls.model_validate({**published, **given})
 
     def tunable(self) -> dict[str, Any]:
@@ -61,86 +86,188 @@ class UnsuitableDataError(ValueError):
 
 
 class Shape(NamedTuple):
-    """As much of the data as a cost estimate needs."""
+    """As much of the data as a cost estimate needs.
+
+    Attributes:
+        users: The number of users.
+        items: The number of items.
+        ratings: The number of ratings.
+        item_pairs: The sum of each user's squared count, which is how many pairs of ratings share a user.
+    """
 
     users: int
     items: int
     ratings: int
-    item_pairs: int  # the sum of each user's squared count
+    item_pairs: int
 
     @staticmethod
     def of(ratings: Interactions) -> "Shape":
-        return Shape(ratings.n_users, ratings.n_items, len(ratings), int(ratings.user_counts @ ratings.user_counts))
+        """The shape of these ratings."""
+        item_pairs = int(ratings.user_counts @ ratings.user_counts)
+        return Shape(ratings.n_users, ratings.n_items, len(ratings), item_pairs)
 
 
 class Cost(NamedTuple):
-    """Peak memory beyond the shared ratings, and rough time on one core. Time only orders the work."""
+    """What a fit will take.
+
+    Attributes:
+        bytes: Its peak memory, beyond the ratings that it is given. A fit that would not fit in memory is refused.
+        seconds: Roughly its time on one core. This only decides which fits start first.
+    """
 
     bytes: float
     seconds: float
 
 
 class Observer:
-    """Hears of progress and keeps checkpoints. This one does neither."""
+    """Hears of a fit's progress and keeps its checkpoints. This one does neither.
+
+    An `IterativeMember` makes all these calls by itself. Other members may make none.
+    """
 
     def epoch_done(self, epoch: int, planned: int, probe_rmse: float | None) -> None:
-        pass
+        """An epoch has ended.
+
+        Args:
+            epoch: How many have run so far.
+            planned: How many look like running in all. With `epochs: auto` this grows as the fit goes on.
+            probe_rmse: The error on the probe, if it was scored.
+        """
 
     def reached_cap(self, setting: str) -> None:
         """Training was still gaining on the probe when this setting, such as `epochs`, ended it."""
 
     def wants_checkpoint(self) -> bool:
+        """Whether to call `keep_checkpoint` now."""
         return False
 
     def keep_checkpoint(self, arrays: State) -> None:
-        """The arrays change once this returns."""
+        """Keep all that the fit needs to go on from here. The arrays change once this returns."""
 
     def last_checkpoint(self) -> State | None:
+        """What `keep_checkpoint` was last given, if this fit was interrupted before."""
         return None
 
 
 @dataclass(frozen=True)
 class Training:
-    """Everything that a fit is given. The thread count is the process's budget (`members.kernels.threads`)."""
+    """Everything that a fit is given. Its arrays are read-only.
 
-    ratings: RatingMatrix  # residuals, when the member is trained on another's
-    unrated: Interactions  # pairs known to exist, without ratings; none of them is in `ratings`
+    Attributes:
+        ratings: The ratings to learn from. They are residuals when the member is trained on another's.
+        unrated: Pairs that are known to exist but have no rating, such as purchases. None of them is in `ratings`.
+        probe: Held-out ratings, for early stopping and other choices. There are none when a model is refitted.
+        seed: What all of the fit's random numbers must come from.
+        forecasting: Whether the queries come after the ratings in time.
+        observer: Where progress and checkpoints go.
+
+    Example:
+        >>> pairs = Pairs(users=np.int32([0, 0, 1]), items=np.int32([0, 1, 1]))
+        >>> ratings = RatingMatrix.of(pairs, np.float32([5, 3, 1]), n_users=2, n_items=2)
+        >>> Training(ratings, unrated=Interactions.none(2, 2)).ratings.mean
+        3.0
+    """
+
+    ratings: RatingMatrix
+    unrated: Interactions
     probe: Probe | None = None
     seed: int = 0
-    forecasting: bool = False  # whether queries come after the ratings in time
+    forecasting: bool = False
     observer: Observer = field(default_factory=Observer)
 
 
 class Member(ABC, Generic[S]):
-    """A fitted model: its settings, who rated what, and named arrays. Never changed once made.
+    """A fitted model: its settings, who rated what, and named arrays. It is never changed once made.
 
-    A subclass's docstring is its specification. The same input gives the same bytes on any number of threads.
+    A subclass sets `settings_class` and `layout`, and writes `cost`, `fit`, `predict` and `fold_in`. Its docstring is
+    its specification. The same input must give the same bytes on any number of threads.
+
+    Attributes:
+        settings: The settings as the fit settled them. Training with these again, without a probe, repeats the fit.
+        rated: Who rated what, and when. It has no values: a member that needs those to predict keeps them in `state`.
+        state: The arrays that were learnt. With the settings, they are all that is saved.
+        settings_class: The class of its settings.
+        layout: The names and shapes of the arrays in `state`. A saved member is checked against it on loading.
+        uses_unrated: Whether it learns from `Training.unrated`.
+        has_item_factors: Whether it has `item_factors`, which most corrections need.
+
+    Example:
+        >>> from members.layout import Array
+        >>> class Mean(Member):
+        ...     settings_class = Settings
+        ...     layout = {"mean": Array("1")}
+        ...
+        ...     @classmethod
+        ...     def cost(cls, settings, shape):
+        ...         return Cost(bytes=4, seconds=1e-9 * shape.ratings)
+        ...
+        ...     @classmethod
+        ...     def fit(cls, settings, training):
+        ...         return cls(settings, training.ratings, {"mean": np.float32([training.ratings.mean])})
+        ...
+        ...     def predict(self, pairs):
+        ...         return np.repeat(self.state["mean"], len(pairs))
+        ...
+        ...     def fold_in(self, ratings, unrated):
+        ...         return self.with_users(ratings)
+        >>> pairs = Pairs(users=np.int32([0, 1]), items=np.int32([0, 0]))
+        >>> ratings = RatingMatrix.of(pairs, np.float32([5, 2]), n_users=2, n_items=1)
+        >>> Mean.fit(Settings(), Training(ratings, Interactions.none(2, 1))).predict(pairs)
+        array([3.5, 3.5], dtype=float32)
     """
 
     settings_class: ClassVar[type[Settings]]
-    layout: ClassVar[Layout]  # the state's arrays; checked on loading, because kernels trust them
+    layout: ClassVar[Layout]
     objective: ClassVar[str] = "rating"  # or "ranking", for one that predicts a score (`members.ranking.contract`)
     uses_unrated: ClassVar[bool] = False
     has_item_factors: ClassVar[bool] = False
 
     def __init__(self, settings: S, rated: Interactions, state: State) -> None:
-        self.settings = settings  # as settled by the fit: training with them again, without a probe, repeats it
-        self.rated = rated  # without values: a member that needs those to predict keeps them in its state
+        self.settings = settings
+        self.rated = rated
         self.state = state
 
     @classmethod
     def restore(cls, settings: S, rated: Interactions, state: State) -> Self:
-        """Rebuild a member from stored arrays. Raises ValueError if they do not fit together."""
+        """Rebuild a member from what was saved. Extend this to check what `layout` cannot express.
+
+        Args:
+            settings: Its settled settings.
+            rated: Who rated what.
+            state: Its arrays, which may be read-only.
+
+        Raises:
+            ValueError: If the arrays do not fit together. Kernels check no bounds, so this must be found here.
+        """
         check_layout(cls.layout, state, users=rated.n_users, items=rated.n_items, ratings=len(rated))
         return cls(settings, rated, state)
 
     @classmethod
     @abstractmethod
-    def cost(cls, settings: S, shape: Shape) -> Cost: ...
+    def cost(cls, settings: S, shape: Shape) -> Cost:
+        """Estimate a fit's memory and time, before any data is loaded into a worker.
+
+        Args:
+            settings: The settings that it would be given.
+            shape: The size of the data.
+        """
 
     @classmethod
     @abstractmethod
-    def fit(cls, settings: S, training: Training) -> Self: ...
+    def fit(cls, settings: S, training: Training) -> Self:
+        """Train a member.
+
+        Args:
+            settings: An instance of `settings_class`.
+            training: The ratings, the probe and the seed. Some users and items may have no ratings.
+
+        Returns:
+            The fitted member. Whatever the probe chose, such as a number of epochs, is written into its settings.
+
+        Raises:
+            DivergedError: If training ran away.
+            UnsuitableDataError: If it cannot be trained on these ratings.
+        """
 
     @property
     def uses_times(self) -> bool:
@@ -149,27 +276,55 @@ class Member(ABC, Generic[S]):
 
     @abstractmethod
     def predict(self, pairs: Pairs) -> Floats:
-        """One finite, unclipped prediction per pair, the same alone and in any batch.
+        """Predict the rating of each pair.
 
-        Pairs may lack times, all or some. A user or item that is UNKNOWN or has no ratings counts as an average one.
+        Args:
+            pairs: The queries. All or some may lack a time. A user or item that is UNKNOWN, or has no ratings, counts
+                as an average one.
+
+        Returns:
+            One finite float32 per pair, not clipped to the scale. A pair scores the same alone and in any batch.
         """
 
     @abstractmethod
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        """A member with the same items whose users are those of `ratings`, in its positions, and no others.
+        """Learn about new users, and leave the items as they are.
 
-        It shares this member's item side, so the cost follows the new ratings alone. A user folds in the same alone
-        and in any batch. Items may have had no rating in training.
+        The cost must follow the new ratings alone, and a user must fold in the same alone and in any batch.
+
+        Args:
+            ratings: The new users' ratings, with the users numbered from 0. Items keep their positions, and some may
+                have had no rating in training.
+            unrated: The same users' pairs without a rating.
+
+        Returns:
+            A member whose users are those of `ratings`, and no others. `with_users` makes one.
         """
 
     def with_users(self, ratings: RatingMatrix, **arrays: np.ndarray) -> Self:
-        """For `fold_in`: this member for the users of `ratings`, with these arrays in place of its own."""
+        """For `fold_in`: this member, for the users of `ratings`.
+
+        Args:
+            ratings: The new users' ratings.
+            **arrays: The arrays of the state that describe users. The others are shared with this member.
+        """
         return type(self)(self.settings, ratings, self.state | arrays)
 
     def score_all_items(self, users: Ints) -> Matrix | None:
-        """Close to the undated predictions of these users for every item, if there is a fast way to them."""
+        """Score every item at once, if there is a faster way to that than `predict`.
+
+        Args:
+            users: Positions, which may be UNKNOWN.
+
+        Returns:
+            A row per user and a column per item, close to the predictions without times; or None.
+        """
         return None
 
     def item_factors(self) -> Matrix:
-        """Where `has_item_factors`: a row of whole vectors per item. Similar items have similar rows."""
+        """Where `has_item_factors` is true: a row of numbers for each item, such that similar items have similar rows.
+
+        Returns:
+            A float32 matrix whose width is a multiple of 16. `members.kernels.vectors.aligned_copy` makes one.
+        """
         raise NotImplementedError

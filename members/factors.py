@@ -14,6 +14,7 @@ from members.layout import Array, Layout
 # Biases are coordinates, as in section 3.2 of Takács et al.: each faces a constant 1 in the other side's row.
 ITEM_BIAS, USER_BIAS = 0, 1
 BIASES = 2  # the latent factors follow
+_AHEAD = 3  # pairs whose rows are being fetched
 
 FACTORS = (  # describes the setting of that name
     "How many numbers describe each user and each item. Rows are stored in blocks of 16 numbers, two of which are "
@@ -32,12 +33,23 @@ def _dot_pairs(first: int, last: int, users: Ints, items: Ints, left: Matrix, ri
     for n in range(first, last):
         user = users[n] if users[n] >= 0 else len(left) - 1
         item = items[n] if items[n] >= 0 else len(right) - 1
-        prefetch_rows(right, items[min(n + 3, last - 1)])
+        prefetch_rows(right, items[min(n + _AHEAD, last - 1)])
         out[n] = dot(left, user * width, right, item * width, width)
 
 
 def dot_pairs(pairs: Pairs, user_rows: Matrix, item_rows: Matrix) -> FloatsOut:
-    """Each pair's scalar product. UNKNOWN takes the last row."""
+    """The scalar product of each pair's two rows.
+
+    Args:
+        pairs: The pairs. UNKNOWN takes the last row.
+        user_rows: A row per user. Its width must be a multiple of 16.
+        item_rows: A row per item, as wide.
+
+    Example:
+        >>> rows = np.float32([[1], [2], [3]]).repeat(16, axis=1)
+        >>> dot_pairs(Pairs(np.int32([0, -1]), np.int32([1, 1])), rows, rows)
+        array([32., 96.], dtype=float32)
+    """
     out = np.empty(len(pairs), np.float32)
     weight = 1 + user_rows.shape[1] // (8 * LANES)
     for_rows(_dot_pairs, len(pairs), pairs.users, pairs.items, user_rows, item_rows, out, weight=weight)
@@ -45,7 +57,19 @@ def dot_pairs(pairs: Pairs, user_rows: Matrix, item_rows: Matrix) -> FloatsOut:
 
 
 def fill_cold_rows(rows: MatrixOut, counts: np.ndarray, average: Floats | None = None) -> None:
-    """Give the last row, and those without ratings, the `average` row: by default the mean of the others."""
+    """Give an average row to the unknown id, whose row is the last, and to those without ratings.
+
+    Args:
+        rows: A row per user or item, and the last one.
+        counts: Each user's or item's number of ratings.
+        average: The row to give them. By default it is the mean of the others.
+
+    Example:
+        >>> rows = np.float32([[1], [9], [3], [9]])
+        >>> fill_cold_rows(rows, np.array([5, 0, 2]))
+        >>> rows.ravel().tolist()
+        [1.0, 2.0, 3.0, 2.0]
+    """
     cold = np.flatnonzero(np.append(counts, 0) == 0)
     if average is None:
         rows[cold] = 0
@@ -54,7 +78,10 @@ def fill_cold_rows(rows: MatrixOut, counts: np.ndarray, average: Floats | None =
 
 
 class FactorMember(Member[S]):
-    """prediction = offset + user_rows[u] . item_rows[i]. The last row of each stands for an unknown id."""
+    """prediction = offset + user_rows[u] . item_rows[i]. The last row of each stands for an unknown id.
+
+    A subclass that keeps those three arrays in its state need write only `cost`, `fit` and `fold_in`.
+    """
 
     layout: ClassVar[Layout] = {
         "user_rows": Array("users+1 width"),

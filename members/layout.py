@@ -7,39 +7,57 @@ import numpy as np
 
 from members.kernels.vectors import LANES
 
-State = dict[str, np.ndarray]
+State = dict[str, np.ndarray]  # arrays by name
 
 
 class Array(NamedTuple):
-    """`shape` holds one word per axis: a number, or a name that stands for the same size wherever it appears.
+    """The shape and type of one array of a member's state.
 
-    A name may carry `+1`. One that ends in `width` must be whole vectors.
+    Attributes:
+        shape: One word per axis: a number, or a name that stands for the same size wherever it appears. `users`,
+            `items` and `ratings` are known beforehand. A name may carry `+1`, for the row of an unknown id. One that
+            ends in `width` must be a multiple of 16.
+        dtype: Its NumPy type.
+        below: For an array of positions: the size that all of them lie under. They may be -1.
+        offsets_into: For an array of offsets: the size that they rise to, from 0.
+
+    Example:
+        >>> layout = {"biases": Array("users+1"), "favourites": Array("users", np.int32, below="items")}
+        >>> state = {"biases": np.zeros(3, np.float32), "favourites": np.int32([4, 0])}
+        >>> check_layout(layout, state, users=2, items=5)
+        >>> check_layout(layout, state, users=2, items=4)
+        Traceback (most recent call last):
+        ValueError: its array 'favourites' does not fit the others
     """
 
     shape: str
     dtype: type = np.float32
-    below: str | None = None  # for positions: all lie from -1 to just under this size
-    offsets_into: str | None = None  # for offsets: they rise from 0 to this size
+    below: str | None = None
+    offsets_into: str | None = None
 
 
 Layout = Mapping[str, Array]
 
 
 def _size(word: str, sizes: dict[str, int], seen: int = 0) -> int:
-    name, _, extra = word.partition("+")
+    """The size that a word stands for. The first axis to use a name decides it, by the size `seen` there."""
+    name, _, suffix = word.partition("+")
     if name.isdigit():
         return int(name)
-    return sizes.setdefault(name, max(0, seen - int(extra or 0))) + int(extra or 0)
+    extra = int(suffix or 0)
+    return sizes.setdefault(name, max(0, seen - extra)) + extra
 
 
 def _shape_fits(declared: Array, array: np.ndarray, sizes: dict[str, int]) -> bool:
     words = declared.shape.split()
     if array.dtype != declared.dtype or array.ndim != len(words) or not array.flags.c_contiguous:
         return False
-    return all(
-        _size(word, sizes, seen) == seen and not (word.endswith("width") and seen % LANES)
-        for word, seen in zip(words, array.shape, strict=True)
-    )
+    for word, seen in zip(words, array.shape, strict=True):
+        if _size(word, sizes, seen) != seen:
+            return False
+        if word.endswith("width") and seen % LANES:
+            return False
+    return True
 
 
 def _values_fit(declared: Array, array: np.ndarray, sizes: dict[str, int]) -> bool:
@@ -51,10 +69,21 @@ def _values_fit(declared: Array, array: np.ndarray, sizes: dict[str, int]) -> bo
 
 
 def misfit(name: str) -> ValueError:
+    """The error to raise for the array of this name."""
     return ValueError(f"its array {name!r} does not fit the others")
 
 
 def check_layout(layout: Layout, state: State, **sizes: int) -> None:
+    """Check that arrays are as declared.
+
+    Args:
+        layout: The declarations, by name.
+        state: The arrays, by name.
+        **sizes: The sizes that are known beforehand, such as `users=3`.
+
+    Raises:
+        ValueError: If an array is missing, is not declared or does not fit.
+    """
     if layout.keys() != state.keys():
         raise ValueError(f"it holds the arrays {sorted(state)}, not {sorted(layout)}")
     for fits in (_shape_fits, _values_fit):

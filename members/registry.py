@@ -2,7 +2,7 @@
 
 import difflib
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
@@ -15,20 +15,29 @@ ENTRY_POINT_GROUP = "mf_ensemble.members"
 
 
 class UnknownMemberError(ValueError):
-    pass
+    """No member has this name. The message suggests one."""
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A name for a member class with certain settings.
+
+    Attributes:
+        name: What an experiment gives as `model`.
+        path: Where the class is, as `module:Class`.
+        published: The settings that the name stands for.
+    """
+
     name: str
     path: str
-    published: Mapping[str, Any] = field(default_factory=dict)  # the settings that the name stands for
+    published: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def member_class(self) -> type[Member]:
         return resolve_name(self.path)
 
     def settings(self, **given: Any) -> Settings:
+        """The name's settings, with the given ones on top."""
         return self.member_class.settings_class.override(self.published, given)
 
 
@@ -72,13 +81,29 @@ def _installed() -> list[Entry]:
     return [Entry(point.name, point.value) for point in entry_points(group=ENTRY_POINT_GROUP)]
 
 
+def _entries() -> Iterator[Entry]:
+    yield from BUILT_IN
+    yield from _installed()
+
+
 def find_member(name: str) -> Entry:
+    """Look a member up among the built-in ones, and then among those of installed packages.
+
+    Args:
+        name: Its name, in any letter case.
+
+    Raises:
+        UnknownMemberError: If there is none of that name.
+
+    Example:
+        >>> find_member("brismf#800").settings(epochs=5).factors
+        800
+    """
     wanted = name.lower().replace("mlmf", "mimf")  # the journal prints MlMF
-    for entries in (lambda: BUILT_IN, _installed):
-        for entry in entries():
-            if entry.name.lower() == wanted:
-                return entry
-    names = {entry.name.lower(): entry.name for entry in BUILT_IN + _installed()}
+    for entry in _entries():
+        if entry.name.lower() == wanted:
+            return entry
+    names = {entry.name.lower(): entry.name for entry in _entries()}
     close = difflib.get_close_matches(wanted, names, n=1)
     hint = f"did you mean {names[close[0]]!r}?" if close else f"the members are {', '.join(names.values())}"
     raise UnknownMemberError(f"there is no member {name!r}; {hint}")
