@@ -62,7 +62,7 @@ BUILT_IN = [
     Entry("nsvd1", "members.implicit.member:ImplicitFactorization", NSVD1),
     Entry("nsvd2", "members.implicit.member:ImplicitFactorization", NSVD2),
     Entry("svd++", "members.implicit.member:ImplicitFactorization"),
-    Entry("timesvd++", "members.implicit.timed:TimedFactorization"),
+    Entry("timesvd++", "members.implicit.dated:DatedFactorization"),
     Entry("popular", "members.ranking.popular:Popular"),
     Entry("recently-popular", "members.ranking.popular:Popular", {"half_life": 14}),
     Entry("co-occurrence", "members.ranking.co_occurrence:CoOccurrence"),

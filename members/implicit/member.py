@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -19,8 +19,13 @@ from members.order import UserOrder, with_ties_shuffled
 
 T = TypeVar("T", bound=ImplicitSettings)
 
-# A row and some coordinates of the kernel's rules, and the prefix of the two settings that fill them.
-Rule = tuple[int, int | slice, str]
+
+class Rule(NamedTuple):
+    """Which settings some parameters learn by."""
+
+    role: int
+    coordinates: int | slice
+    prefix: str  # of their `learning_rate` and `penalty`
 
 
 class ImplicitTrainer(Trainer[T]):
@@ -29,7 +34,7 @@ class ImplicitTrainer(Trainer[T]):
     Given a `fitted` state, it trains the users alone. They then do not affect each other, and keep their order.
     """
 
-    timed: ClassVar[bool] = False
+    dated: ClassVar[bool] = False
     item_arrays: ClassVar[tuple[str, ...]] = ("item_rows", "implicit_rows")
 
     def __init__(self, settings: T, training: Training, fitted: State | None = None) -> None:
@@ -38,82 +43,104 @@ class ImplicitTrainer(Trainer[T]):
             self.order = UserOrder(training.ratings.n_users, training.seed)
             training = self._in_visiting_order(settings, training)
         super().__init__(settings, training)
-        ratings = training.ratings
         self.fitted = fitted
-        self.offset = ratings.mean if fitted is None else float(fitted["offset"][0])
-        self.width, self.latent = padded(BIASES + settings.factors), slice(BIASES, BIASES + settings.factors)
-        self.work = aligned_zeros(len(kernel.WORK_ROWS), self.width)
-        self.work[kernel.LATENT, self.latent] = self.work[kernel.UNIT, ITEM_BIAS] = 1
-        items = self._new_items() if fitted is None else {name: aligned_copy(fitted[name]) for name in self.item_arrays}
-        self.arrays = {"user_rows": aligned_zeros(ratings.n_users + 1, self.width), **items}
+        self.width = padded(BIASES + settings.factors)
+        self.latent = slice(BIASES, BIASES + settings.factors)
+        self.work = aligned_zeros(kernel.WORK_ROWS, self.width)
+        self.work[kernel.LATENT, self.latent] = 1
+        self.work[kernel.UNIT, ITEM_BIAS] = 1
+        self.arrays = {"user_rows": aligned_zeros(training.ratings.n_users + 1, self.width)}
+        if fitted is None:
+            self.offset = training.ratings.mean
+            self.arrays |= self._new_items()
+        else:
+            self.offset = float(fitted["offset"][0])
+            self.arrays |= {name: aligned_copy(fitted[name]) for name in self.item_arrays}
 
     def _in_visiting_order(self, settings: T, training: Training) -> Training:
         ratings = training.ratings
         if settings.order == "date":
             ratings = with_ties_shuffled(ratings, training.seed)
-        if not self.timed:
+        if not self.dated:
             ratings = replace(ratings, times=NO_TIMES)
         users = self.order.users
         return replace(training, ratings=ratings.of_users(users), unrated=training.unrated.of_users(users))
 
     def _new_items(self) -> State:
-        settings, rows = self.settings, self.training.ratings.n_items + 1
-        item_rows = aligned_zeros(rows, self.width)
-        noise = np.random.default_rng(random_stream(self.training.seed)).standard_normal((rows, settings.factors))
-        item_rows[:, self.latent], item_rows[:, USER_BIAS] = settings.init_deviation * noise, 1
-        return {"item_rows": item_rows} | ({} if settings.tied else {"implicit_rows": aligned_zeros(rows, self.width)})
+        settings = self.settings
+        n_rows = self.training.ratings.n_items + 1
+        noise = np.random.default_rng(random_stream(self.training.seed)).standard_normal((n_rows, settings.factors))
+        item_rows = aligned_zeros(n_rows, self.width)
+        item_rows[:, self.latent] = settings.init_deviation * noise
+        item_rows[:, USER_BIAS] = 1
+        if settings.tied:
+            return {"item_rows": item_rows}
+        return {"item_rows": item_rows, "implicit_rows": aligned_zeros(n_rows, self.width)}
 
     @property
     def implicit_rows(self) -> np.ndarray:
         return self.arrays.get("implicit_rows", self.arrays["item_rows"])
 
     def rules(self) -> list[Rule]:
-        return [
-            (kernel.USER, USER_BIAS, "bias_"),
-            (kernel.USER, self.latent if self.settings.user_factors else slice(0), ""),
-            (kernel.ITEM, ITEM_BIAS, "bias_"),
-            (kernel.ITEM, self.latent, ""),
-            (kernel.IMPLICIT, self.latent, "implicit_"),
+        """Parameters without a rule stay as they are."""
+        rules = [
+            Rule(kernel.USER, USER_BIAS, "bias_"),
+            Rule(kernel.ITEM, ITEM_BIAS, "bias_"),
+            Rule(kernel.ITEM, self.latent, ""),
+            Rule(kernel.IMPLICIT, self.latent, "implicit_"),
         ]
+        if self.settings.user_factors:
+            rules.append(Rule(kernel.USER, self.latent, ""))
+        return rules
 
-    def time_arguments(self) -> tuple[np.ndarray, ...]:
-        no_ints, no_rows = np.zeros(0, np.int32), np.zeros((0, 0), np.float32)
-        return no_ints, np.zeros(0, np.float32), no_ints, no_ints, no_rows, no_rows, no_rows
+    def time_terms(self) -> kernel.TimeTerms:
+        return kernel.TimeTerms.none()
 
-    def run_epoch(self, phase: str, epoch: int) -> float:
-        settings, ratings, unrated = self.settings, self.training.ratings, self.training.unrated
-        rates, kept = aligned_zeros(len(kernel.ROLES), self.width), aligned_zeros(len(kernel.ROLES), self.width)
+    def _rules_in(self, epoch: int) -> kernel.Rules:
+        settings = self.settings
+        rates = aligned_zeros(len(kernel.ROLES), self.width)
+        kept = aligned_zeros(len(kernel.ROLES), self.width)
         kept[:] = 1
         for role, coordinates, prefix in self.rules():
             if self.fitted is None or role in (kernel.USER, kernel.DRIFT, kernel.DAY):
                 rate = getattr(settings, f"{prefix}learning_rate") * settings.decay**epoch
                 rates[role, coordinates] = rate
                 kept[role, coordinates] = 1 - rate * getattr(settings, f"{prefix}penalty")
-        data = ratings.start, ratings.items, ratings.values, unrated.start, unrated.items, self.offset
-        rows = self.arrays["user_rows"], self.arrays["item_rows"], self.implicit_rows
-        rules = rates, kept, float(kept[kernel.IMPLICIT, BIASES])
-        squares = kernel.descent_kernel(self.timed)(
-            *data, settings.order == "shuffled", epoch, *rows, *rules, self.work, *self.time_arguments()
+        return kernel.Rules(rates, kept, implicit_kept=float(kept[kernel.IMPLICIT, BIASES]))
+
+    def run_epoch(self, phase: str, epoch: int) -> float:
+        ratings, unrated = self.training.ratings, self.training.unrated
+        histories = kernel.Histories(
+            start=ratings.start,
+            items=ratings.items,
+            values=ratings.values,
+            offset=self.offset,
+            unrated_start=unrated.start,
+            unrated_items=unrated.items,
         )
+        rows = kernel.Rows(self.arrays["user_rows"], self.arrays["item_rows"], self.implicit_rows, self.work)
+        shuffled = self.settings.order == "shuffled"
+        descend = kernel.descent_kernel(self.dated)
+        squares = descend(histories, rows, self._rules_in(epoch), self.time_terms(), shuffled, epoch)
         return math.sqrt(squares / max(1, len(ratings)))
 
     def user_side(self) -> State:
         """Each user's row is p + z, so that predicting needs no implicit feedback."""
         ratings, unrated = self.training.ratings, self.training.unrated
         rows = aligned_zeros(ratings.n_users + 1, self.width)
-        for chosen in (ratings, unrated):
-            chosen.add_item_rows(np.arange(ratings.n_users, dtype=np.int32), self.implicit_rows, rows)
+        for interactions in (ratings, unrated):
+            interactions.add_item_rows(np.arange(ratings.n_users, dtype=np.int32), self.implicit_rows, rows)
         rows[:-1] /= np.sqrt(np.maximum(1, ratings.user_counts + unrated.user_counts), dtype=np.float32)[:, None]
-        rows[:, ITEM_BIAS], rows[:, USER_BIAS] = 1, 0
+        rows[:, ITEM_BIAS] = 1
+        rows[:, USER_BIAS] = 0
         rows += self.arrays["user_rows"]
         return {"user_rows": rows}
 
     def item_side(self) -> State:
-        offset = np.array([self.offset], np.float32)
         return {
             "item_rows": aligned_copy(self.arrays["item_rows"]),
             "implicit_rows": self.implicit_rows,
-            "offset": offset,
+            "offset": np.array([self.offset], np.float32),
         }
 
     def state(self) -> State:

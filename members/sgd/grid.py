@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,24 +12,33 @@ from members.sgd.member import SgdFactorization
 from members.sgd.settings import SgdSettings
 
 
+class GridModes(NamedTuple):
+    """The eigenvalues and eigenvectors of the grid's Laplacian, with 1 / squared distance as two cells' similarity."""
+
+    roughness: np.ndarray
+    patterns: np.ndarray  # a column per mode, with a value per cell
+
+
 @functools.cache
-def grid_modes(side: int) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues and eigenvectors of the Laplacian of the similarity 1 / squared distance."""
+def grid_modes(side: int) -> GridModes:
     cells = np.indices((side, side)).reshape(2, -1)
     distances = np.square(cells[:, :, None] - cells[:, None]).sum(axis=0)
-    similarity = (distances > 0) / np.maximum(1, distances)
-    # A square's modes come in tied pairs. The tilt parts them, so that a stored model means the same on any machine.
+    similarity = np.where(distances > 0, 1 / np.maximum(1, distances), 0)
+    laplacian = np.diag(similarity.sum(axis=1)) - similarity
+    # A stored model must mean the same on any machine. A square's modes come in tied pairs, which the tilt parts, and
+    # each has either sign, which an uneven sum over its cells decides.
     tilt = 1e-6 * np.diag(np.square(cells[0] / side) + 0.3 * np.square(cells[1] / side))
-    roughness, modes = np.linalg.eigh(np.diag(similarity.sum(axis=1)) - similarity + tilt)
-    return roughness, modes * np.sign(np.sqrt(np.arange(1, side**2 + 1)) ** -1 @ modes)
+    roughness, patterns = np.linalg.eigh(laplacian + tilt)
+    uneven = np.sqrt(np.arange(1, side**2 + 1)) ** -1
+    return GridModes(roughness, patterns * np.sign(uneven @ patterns))
 
 
 class GridSettings(SgdSettings):
-    side: int = Field(8, ge=2, le=32)
-    factors: int = 64  # always the square of `side`
-    smoothing: float = Field(0.002, ge=0)  # rho
-    penalty: float = Field(0.01, ge=0)
-    non_negative: Literal["none"] = "none"
+    side: int = Field(8, ge=2, le=32, description="The grid has `side` times `side` factors.")
+    smoothing: float = Field(0.002, ge=0, description="How strongly near cells are drawn together (the paper's rho).")
+    factors: int = Field(64, description="Always the square of `side`; set that instead.")
+    penalty: float = Field(0.01, ge=0, description=SgdSettings.model_fields["penalty"].description)
+    non_negative: Literal["none"] = Field("none", description="The grid's factors are always free.")
 
     @model_validator(mode="before")
     @classmethod
@@ -41,16 +50,17 @@ class GridSettings(SgdSettings):
     def _grid_is_sound(self) -> Self:
         if self.factors != self.side**2:
             raise ValueError("factors is the square of side; give side alone")
-        if any(self.rate_of(s) * (self.penalty_of(s) + max(self.extra_penalties())) >= 1 for s in ("user", "item")):
-            raise ValueError("smoothing is too strong for this learning rate")
+        for role in ("user", "item"):
+            if self.rate_of(role) * (self.penalty_of(role) + max(self.extra_penalties())) >= 1:
+                raise ValueError("smoothing is too strong for this learning rate")
         return self
 
     def extra_penalties(self) -> Sequence[float]:
-        return (2 * self.smoothing * grid_modes(self.side)[0]).tolist()
+        return (2 * self.smoothing * grid_modes(self.side).roughness).tolist()
 
 
 class GridFactorization(SgdFactorization):
-    """BRISMF with its factors on a square grid, where near cells are pulled together (Takács et al., section 3.7).
+    """BRISMF with its factors on a square grid, where near cells are drawn together (Takács et al., section 3.7).
 
     Every step on a cell c of either row also has the gradient
 
@@ -66,5 +76,5 @@ class GridFactorization(SgdFactorization):
     def feature_maps(self) -> np.ndarray:
         """Each item's factors as they lie on the grid: an array of (items, side, side)."""
         side = self.settings.side
-        maps = self.item_factors()[:, BIASES : BIASES + side**2] @ grid_modes(side)[1].T
+        maps = self.item_factors()[:, BIASES : BIASES + side**2] @ grid_modes(side).patterns.T
         return maps.astype(np.float32).reshape(-1, side, side)

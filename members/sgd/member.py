@@ -2,34 +2,44 @@
 
 import math
 from dataclasses import replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from members.contract import Cost, Shape, Training
-from members.data import Interactions, Pairs, RatingMatrix, Side
+from members.data import UNKNOWN, Interactions, Pairs, RatingMatrix, Side
 from members.epochs import IterativeMember, Phase, Trainer
-from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_cold_rows
+from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, constant_beside, fill_cold_rows
 from members.kernels.jit import Matrix, MatrixOut, lean_kernel
 from members.kernels.scalars import random_stream, random_uniform
 from members.kernels.threads import for_rows, parallel_map
 from members.kernels.vectors import NO_FLOOR, aligned_copy, aligned_zeros, padded
 from members.layout import State
 from members.order import UserOrder, with_ties_shuffled
-from members.sgd.kernel import FLOOR, KEPT, RATE, RULE_SHAPE, descent_kernel, holds_rows, lift_rows
+from members.sgd.kernel import FLOOR, KEPT, RATE, RULE_SHAPE, SideArrays, Variant, descent_kernel, holds_rows, lift_rows
 from members.sgd.schedule import Schedule, make_schedule
 from members.sgd.settings import Role, SgdSettings
 
-_BIAS_OF: dict[Side, tuple[Role, int, int]] = {  # the role of the bias, its coordinate, and that of the constant
-    "user": ("user_bias", USER_BIAS, ITEM_BIAS),
-    "item": ("item_bias", ITEM_BIAS, USER_BIAS),
-}
+_BIAS_AT: dict[Side, int] = {"user": USER_BIAS, "item": ITEM_BIAS}
+_BIAS_ROLE: dict[Side, Role] = {"user": "user_bias", "item": "item_bias"}
+_FIRST_USERS, _FIRST_ITEMS, _RETRAINED_USERS = 1, 2, 3  # uses of random numbers
+
+
+class _Paces(NamedTuple):
+    """What each side's learning rates are multiplied by."""
+
+    users: float
+    items: float
+
+
+_USERS_ALONE = _Paces(users=1.0, items=0.0)
 
 
 @lean_kernel
-def _draw_rows(
+def _fill_uniformly(
     first: int, last: int, rows: MatrixOut, begin: int, end: int, low: float, high: float, stream: int
 ) -> None:
+    """Fill the columns from `begin` up to `end`."""
     for row in range(first, last):
         for k in range(max(begin, 0), end):  # the compiler drops its test for negative indices, and vectorises
             rows[row, k] = np.float32(low) + np.float32(high - low) * random_uniform(stream, row * end + k)
@@ -37,55 +47,76 @@ def _draw_rows(
 
 def _initialise(rows: MatrixOut, side: Side, settings: SgdSettings, stream: int | None) -> None:
     """Uniform in the side's range or, with no stream, in the middle of it."""
-    low, high = getattr(settings, f"{side}_init")
+    low, high = settings.user_init if side == "user" else settings.item_init
     if stream is None:
         low = high = (low + high) / 2
-    columns = 0 if settings.biases else BIASES, BIASES + settings.factors
-    for_rows(_draw_rows, len(rows), rows, *columns, low, high, stream or 0)
+    begin = 0 if settings.biases else BIASES
+    for_rows(_fill_uniformly, len(rows), rows, begin, BIASES + settings.factors, low, high, stream or 0)
     if settings.biases:
-        rows[:, _BIAS_OF[side][2]] = 1
+        rows[:, constant_beside(_BIAS_AT[side])] = 1
     if settings.keeps_non_negative(side):
-        lift_rows(rows, _rule(side, settings, 1))
+        lift_rows(rows, _rule(side, settings, pace=1))
 
 
 def _rule(side: Side, settings: SgdSettings, pace: float) -> Matrix:
     """The side's update rule, lane by lane, with its rates multiplied by `pace`."""
-    bias, bias_at, constant_at = _BIAS_OF[side]
+    bias_at = _BIAS_AT[side]
     extra = settings.extra_penalties()
     length = max(RULE_SHAPE[1], padded(BIASES + len(extra)))
-    rate, penalty = np.full(length, settings.rate_of(side)), np.full(length, settings.penalty_of(side), float)
+
+    rate = np.full(length, settings.rate_of(side))
+    rate[bias_at] = settings.rate_of(_BIAS_ROLE[side])
+    rate[constant_beside(bias_at)] = 0
+    penalty = np.full(length, settings.penalty_of(side), float)
     penalty[BIASES : BIASES + len(extra)] += extra
-    rate[bias_at], penalty[bias_at] = settings.rate_of(bias), settings.penalty_of(bias)
-    rate[constant_at] = 0
+    penalty[bias_at] = settings.penalty_of(_BIAS_ROLE[side])
+    shrinkage = pace * rate * penalty
+
     rule = np.empty((RULE_SHAPE[0], length), np.float32)
-    rule[RATE], rule[KEPT], rule[FLOOR] = pace * rate, (not settings.momentum) - pace * rate * penalty, NO_FLOOR
+    rule[RATE] = pace * rate
+    rule[KEPT] = -shrinkage if settings.momentum else 1 - shrinkage
+    rule[FLOOR] = NO_FLOOR
     if settings.keeps_non_negative(side):
         rule[FLOOR, BIASES:] = 0
     return rule
 
 
-def _descend(
-    settings: SgdSettings, schedule: Schedule, arrays: State, user_pace: float, item_pace: float, share: float = 1.0
-) -> float:
+def _side_arrays(side: Side, settings: SgdSettings, arrays: State, pace: float) -> SideArrays:
+    rows = arrays[f"{side}_rows"]
+    return SideArrays(rows, arrays.get(f"{side}_moves", rows), _rule(side, settings, pace))
+
+
+def _descend(settings: SgdSettings, schedule: Schedule, arrays: State, paces: _Paces, share: float = 1.0) -> float:
     """One pass over `share` of the schedule. Gives its training RMSE."""
-    rows = arrays["user_rows"], arrays["item_rows"]
-    moves = (arrays["user_moves"], arrays["item_moves"]) if settings.momentum else rows
-    rules = _rule("user", settings, user_pace), _rule("item", settings, item_pace)
-    graded = len(settings.extra_penalties()) > 0
-    clamped = settings.keeps_non_negative("user"), settings.keeps_non_negative("item")
-    descend = descent_kernel(rows[0].shape[1], clamped, settings.momentum > 0, graded)
-    arguments = *schedule.examples, *rows, *moves, *rules, settings.momentum
-    squares = sum(sum(parallel_map(lambda span: descend(*span, *arguments), spans)) for spans in schedule.rounds(share))
-    for side_rows, rule, is_clamped in zip(rows, rules, clamped, strict=True):
-        if is_clamped and holds_rows(side_rows.shape[1]):
-            lift_rows(side_rows, rule)
+    users = _side_arrays("user", settings, arrays, paces.users)
+    items = _side_arrays("item", settings, arrays, paces.items)
+    width = users.rows.shape[1]
+    variant = Variant(
+        clamp_users=settings.keeps_non_negative("user"),
+        clamp_items=settings.keeps_non_negative("item"),
+        momentum=settings.momentum > 0,
+        graded=len(settings.extra_penalties()) > 0,
+    )
+    descend = descent_kernel(width, variant)
+
+    def descend_span(span: tuple[int, int]) -> float:
+        return descend(*span, schedule.examples, users, items, settings.momentum)
+
+    squares = 0.0
+    for spans in schedule.rounds(share):
+        squares += sum(parallel_map(descend_span, spans))
+    if variant.clamp_users and holds_rows(width):
+        lift_rows(users.rows, users.rule)
+    if variant.clamp_items and holds_rows(width):
+        lift_rows(items.rows, items.rule)
     return math.sqrt(squares / max(1, share * len(schedule.examples.values)))
 
 
 def _with_moves(settings: SgdSettings, user_rows: MatrixOut, item_rows: MatrixOut) -> State:
     arrays = {"user_rows": user_rows, "item_rows": item_rows}
     if settings.momentum:
-        arrays |= {"user_moves": aligned_zeros(*user_rows.shape), "item_moves": aligned_zeros(*item_rows.shape)}
+        arrays["user_moves"] = aligned_zeros(*user_rows.shape)
+        arrays["item_moves"] = aligned_zeros(*item_rows.shape)
     return arrays
 
 
@@ -93,8 +124,9 @@ class SgdTrainer(Trainer[SgdSettings]):
     """Until `finish`, the users' rows are in the order in which an epoch visits them."""
 
     def __init__(self, settings: SgdSettings, training: Training) -> None:
-        settings, ratings = settings.settled_for(training), training.ratings
+        settings = settings.settled_for(training)
         super().__init__(settings, training)
+        ratings = training.ratings
         width = padded(BIASES + settings.factors)
         self.offset = ratings.mean if settings.offset == "mean" else settings.offset
         self.order = UserOrder(ratings.n_users, training.seed)
@@ -107,27 +139,41 @@ class SgdTrainer(Trainer[SgdSettings]):
             blocks=settings.blocks,
             seed=training.seed,
         )
-        self.arrays = _with_moves(settings, *(aligned_zeros(n + 1, width) for n in (ratings.n_users, ratings.n_items)))
-        _initialise(self.arrays["user_rows"], "user", settings, random_stream(training.seed, 1))
-        _initialise(self.arrays["item_rows"], "item", settings, random_stream(training.seed, 2))
+        user_rows = aligned_zeros(ratings.n_users + 1, width)
+        item_rows = aligned_zeros(ratings.n_items + 1, width)
+        _initialise(user_rows, "user", settings, random_stream(training.seed, _FIRST_USERS))
+        _initialise(item_rows, "item", settings, random_stream(training.seed, _FIRST_ITEMS))
+        self.arrays = _with_moves(settings, user_rows, item_rows)
 
     @classmethod
     def phases(cls, settings: SgdSettings) -> list[Phase]:
-        drop = [Phase("drop_epochs", stops_early=False)] if settings.drop_epochs else []
-        retrain = [Phase("retrain_epochs")] if settings.retrain != "none" else []
-        return [Phase("epochs"), *drop, *retrain]
+        phases = [Phase("epochs")]
+        if settings.drop_epochs:
+            phases.append(Phase("drop_epochs", stops_early=False))
+        if settings.retrain != "none":
+            phases.append(Phase("retrain_epochs"))
+        return phases
 
     def run_epoch(self, phase: str, epoch: int) -> float:
-        settings, retraining = self.settings, phase == "retrain_epochs"
         if epoch == 0 and phase != "epochs":
-            for moves in self.arrays.keys() & {"user_moves", "item_moves"}:
-                self.arrays[moves][:] = 0
-        if epoch == 0 and retraining:
-            _initialise(self.arrays["user_rows"], "user", settings, random_stream(self.training.seed, 3))
-        pace = settings.drop_factor if phase == "drop_epochs" else 1.0
-        item_pace = 0.0 if retraining and settings.retrain == "users" else pace
-        share = min(1, settings.most_epochs(phase) - epoch)
-        return _descend(settings, self.schedule, self.arrays, pace, item_pace, share)
+            self._begin(phase)
+        share = min(1, self.settings.most_epochs(phase) - epoch)
+        return _descend(self.settings, self.schedule, self.arrays, self._paces(phase), share)
+
+    def _begin(self, phase: str) -> None:
+        if self.settings.momentum:
+            self.arrays["user_moves"][:] = 0
+            self.arrays["item_moves"][:] = 0
+        if phase == "retrain_epochs":
+            stream = random_stream(self.training.seed, _RETRAINED_USERS)
+            _initialise(self.arrays["user_rows"], "user", self.settings, stream)
+
+    def _paces(self, phase: str) -> _Paces:
+        if phase == "drop_epochs":
+            return _Paces(self.settings.drop_factor, self.settings.drop_factor)
+        if phase == "retrain_epochs" and self.settings.retrain == "users":
+            return _USERS_ALONE
+        return _Paces(users=1.0, items=1.0)
 
     def state(self) -> State:
         user_rows, item_rows = self.arrays["user_rows"], self.arrays["item_rows"]
@@ -142,6 +188,13 @@ class SgdTrainer(Trainer[SgdSettings]):
         state = self.state()
         self.order.put_back(state["user_rows"])
         return state
+
+
+def _shuffled_by_item(ratings: RatingMatrix) -> RatingMatrix:
+    """Each user's ratings in the order of a hash of the item, which is the same whoever else is in the batch."""
+    hashes = ratings.items.astype(np.uint32) * np.uint32(0x9E3779B1)
+    rows = np.lexsort((hashes, ratings.users()))
+    return replace(ratings, items=ratings.items[rows], values=ratings.values[rows])
 
 
 class SgdFactorization(FactorMember[SgdSettings], IterativeMember[SgdSettings]):
@@ -173,18 +226,20 @@ class SgdFactorization(FactorMember[SgdSettings], IterativeMember[SgdSettings]):
         return Cost(memory, 8e-11 * epochs * width * shape.ratings)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        settings, width = self.settings, self.state["item_rows"].shape[1]
-        rows = np.arange(len(ratings))
-        if settings.order == "shuffled":  # by a hash of the item, so that a user's order is their own affair
-            rows = np.lexsort((ratings.items.astype(np.uint32) * np.uint32(0x9E3779B1), ratings.users()))
+        settings = self.settings
+        width = self.state["item_rows"].shape[1]
+        ordered = _shuffled_by_item(ratings) if settings.order == "shuffled" else ratings
         # The kernel writes to both sides, so it gets a copy of the items concerned and a rate of 0 for them.
-        local, items = replace(ratings, items=ratings.items[rows], values=ratings.values[rows]).with_own_items()
+        local, items = ordered.with_own_items()
+        item_rows = aligned_copy(self.state["item_rows"][np.append(items, UNKNOWN)])
+        user_rows = aligned_zeros(ratings.n_users + 1, width)
+        _initialise(user_rows, "user", settings, stream=None)
+        arrays = _with_moves(settings, user_rows, item_rows)
+
         users = np.arange(ratings.n_users, dtype=np.int32)
         schedule = make_schedule(local, users, offset=float(self.state["offset"][0]), width=width)
-        user_rows = aligned_zeros(ratings.n_users + 1, width)
-        _initialise(user_rows, "user", settings, None)
-        arrays = _with_moves(settings, user_rows, aligned_copy(self.state["item_rows"][np.append(items, -1)]))
-        for _ in range(math.ceil(settings.most_epochs("epochs" if settings.retrain == "none" else "retrain_epochs"))):
-            _descend(settings, schedule, arrays, 1.0, 0.0)
+        epochs = settings.most_epochs("epochs" if settings.retrain == "none" else "retrain_epochs")
+        for _ in range(math.ceil(epochs)):
+            _descend(settings, schedule, arrays, _USERS_ALONE)
         fill_cold_rows(user_rows, ratings.user_counts, self.state["user_rows"][-1])
         return self.with_users(ratings, user_rows=user_rows)

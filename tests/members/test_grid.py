@@ -18,7 +18,9 @@ def test_it_follows_the_gradient_of_section_3_7(side):
     similarity = np.array([[0 if c == d else rho / np.square(np.subtract(c, d)).sum() for d in cells] for c in cells])
 
     def on_grid():
-        return [trainer.arrays[name][:, BIASES : BIASES + side**2] @ grid_modes(side)[1].T for name in trainer.arrays]
+        return [
+            trainer.arrays[name][:, BIASES : BIASES + side**2] @ grid_modes(side).patterns.T for name in trainer.arrays
+        ]
 
     def pull(row):
         return penalty * row + 2 * (similarity * (row[:, None] - row)).sum(axis=1)

@@ -24,7 +24,7 @@ def paper_epoch(trainer, arrays, pace):
         item_bias, scale, trait = q[i, ITEM_BIAS], 1, q[i, f].copy()
         slopes = [(p, (u, USER_BIAS), 1, "bias_"), (y, (chosen, f), norm * trait, "implicit_")]
         slopes += [(p, (u, f), trait, "")] * s.user_factors
-        if trainer.timed:
+        if trainer.dated:
             drift, days, effects = arrays["drift_rows"], arrays["day_rows"], arrays["item_effects"]
             day = trainer.row_days[row]
             dev, (period, frequency) = trainer.deviations[day], (columns[day] for columns in trainer.columns)

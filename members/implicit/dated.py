@@ -22,7 +22,7 @@ from members.implicit.days import (
     key_of,
 )
 from members.implicit.member import ImplicitFactorization, ImplicitTrainer, Rule
-from members.implicit.settings import TimedSettings
+from members.implicit.settings import DatedSettings
 from members.kernels.jit import Floats, Ints, Longs, Matrix, MatrixOut, lean_kernel
 from members.kernels.vectors import aligned_copy, aligned_zeros, padded
 from members.layout import Array, Layout, State
@@ -31,18 +31,19 @@ _RATINGS_PER_DAY = 5  # as on Netflix; for the cost estimate
 
 
 @lean_kernel
-def _centre_days(start: Longs, ratings: Longs, day_rows: Matrix, centred: MatrixOut, user_rows: MatrixOut) -> None:
+def _centre_days(start: Longs, counts: Longs, day_rows: Matrix, centred: MatrixOut, user_rows: MatrixOut) -> None:
     """Move the mean of each user's days into their own row. A day without ratings stays 0: an average one."""
     for user in range(len(start) - 1):
         for k in range(day_rows.shape[1]):
-            weighted, count = 0.0, 0
+            weighted = 0.0
+            count = 0
             for day in range(start[user], start[user + 1]):
-                weighted += ratings[day] * day_rows[day, k]
-                count += ratings[day]
+                weighted += counts[day] * day_rows[day, k]
+                count += counts[day]
             mean = weighted / max(1, count)
             user_rows[user, k] += mean
             for day in range(start[user], start[user + 1]):
-                centred[day, k] = day_rows[day, k] - mean if ratings[day] else 0
+                centred[day, k] = day_rows[day, k] - mean if counts[day] else 0
 
 
 @lean_kernel
@@ -51,15 +52,15 @@ def _count_columns(items: Ints, row_days: Ints, columns: Ints, counts: MatrixOut
         counts[items[row], columns[row_days[row]]] += 1
 
 
-def _day_width(settings: TimedSettings) -> int:
+def _day_width(settings: DatedSettings) -> int:
     return padded(BIASES + min(settings.day_factors, settings.factors))
 
 
-class TimedTrainer(ImplicitTrainer[TimedSettings]):
-    timed = True
+class DatedTrainer(ImplicitTrainer[DatedSettings]):
+    dated = True
     item_arrays = (*ImplicitTrainer.item_arrays, "item_effects")
 
-    def __init__(self, settings: TimedSettings, training: Training, fitted: State | None = None) -> None:
+    def __init__(self, settings: DatedSettings, training: Training, fitted: State | None = None) -> None:
         super().__init__(settings, training, fitted)
         ratings = self.training.ratings
         self.days = days = Days.of(ratings, self.training.unrated)
@@ -77,30 +78,43 @@ class TimedTrainer(ImplicitTrainer[TimedSettings]):
     def rules(self) -> list[Rule]:
         return [
             *super().rules(),
-            (kernel.USER, ITEM_BIAS, "scale_"),
-            (kernel.DRIFT, slice(USER_BIAS, self.latent.stop), "drift_"),
-            (kernel.DAY, ITEM_BIAS, "scale_"),
-            (kernel.DAY, USER_BIAS, "day_bias_"),
-            (kernel.DAY, slice(BIASES, BIASES + self.settings.day_factors), "day_"),
-            (kernel.EFFECT, kernel.PERIOD, "period_"),
-            (kernel.EFFECT, kernel.FREQUENCY, "frequency_"),
+            Rule(kernel.USER, ITEM_BIAS, "scale_"),
+            Rule(kernel.DRIFT, slice(USER_BIAS, self.latent.stop), "drift_"),
+            Rule(kernel.DAY, ITEM_BIAS, "scale_"),
+            Rule(kernel.DAY, USER_BIAS, "day_bias_"),
+            Rule(kernel.DAY, slice(BIASES, BIASES + self.settings.day_factors), "day_"),
+            Rule(kernel.EFFECT, kernel.PERIOD, "period_"),
+            Rule(kernel.EFFECT, kernel.FREQUENCY, "frequency_"),
         ]
 
-    def time_arguments(self) -> tuple[np.ndarray, ...]:
-        rows = (self.arrays[name] for name in ("drift_rows", "day_rows", "item_effects"))
-        return self.row_days, self.deviations, *self.columns, *rows
+    def time_terms(self) -> kernel.TimeTerms:
+        return kernel.TimeTerms(
+            row_days=self.row_days,
+            deviations=self.deviations,
+            period_columns=self.columns.periods,
+            frequency_columns=self.columns.frequencies,
+            drift_rows=self.arrays["drift_rows"],
+            day_rows=self.arrays["day_rows"],
+            item_effects=self.arrays["item_effects"],
+        )
 
     def user_side(self) -> State:
-        side, days = super().user_side(), self.days
+        side = super().user_side()
         centred = aligned_zeros(*self.arrays["day_rows"].shape)
-        _centre_days(self.day_start, days.ratings, self.arrays["day_rows"], centred, side["user_rows"])
-        calendar: State = {"day_keys": days.keys, "day_sizes": days.sizes, "timelines": self.timelines}
-        return side | calendar | {"day_rows": centred, "drift_rows": self.arrays["drift_rows"]}
+        _centre_days(self.day_start, self.days.ratings, self.arrays["day_rows"], centred, side["user_rows"])
+        return side | {
+            "day_keys": self.days.keys,
+            "day_sizes": self.days.sizes,
+            "day_rows": centred,
+            "timelines": self.timelines,
+            "drift_rows": self.arrays["drift_rows"],
+        }
 
     @cached_property
     def _column_shares(self) -> Matrix:
         """The share of each item's ratings that each of its effects applies to."""
-        ratings, counts = self.training.ratings, np.zeros_like(self.arrays["item_effects"])
+        ratings = self.training.ratings
+        counts = np.zeros_like(self.arrays["item_effects"])
         for columns in self.columns:
             _count_columns(ratings.items, self.row_days, columns, counts)
         counts[:-1] /= np.maximum(1, ratings.item_counts)[:, None]
@@ -108,7 +122,8 @@ class TimedTrainer(ImplicitTrainer[TimedSettings]):
 
     def item_side(self) -> State:
         """The mean of an item's effects moves into its bias."""
-        side, effects = super().item_side(), self.arrays["item_effects"]
+        side = super().item_side()
+        effects = self.arrays["item_effects"]
         means = (effects * self._column_shares).sum(axis=1)
         side["item_rows"][:, ITEM_BIAS] += means
         centred = effects - means[:, None] / 2  # every pair takes two of them
@@ -127,7 +142,7 @@ class TimedTrainer(ImplicitTrainer[TimedSettings]):
         return state
 
 
-class TimedFactorization(ImplicitFactorization[TimedSettings]):
+class DatedFactorization(ImplicitFactorization[DatedSettings]):
     """timeSVD++ (Koren 2009), with the frequency term of the BellKor solution to the Grand Prize.
 
         prediction = mean + b_u + a_u * dev + b_ut + (b_i + b_i,period + b_i,f) * (c_u + c_ut)
@@ -135,15 +150,15 @@ class TimedFactorization(ImplicitFactorization[TimedSettings]):
         dev = sign(t - t_u) * |t - t_u|^0.4, less its mean for the user        f = floor(log n_ut / log 6.76)
 
     t is the day, t_u the user's mean day, and n_ut the number of their pairs on that day, rated or not. Periods hold
-    about equally many ratings. c_u starts at 1 and is pulled towards 1. Only `day_factors` of the factors have a p_ut.
+    about equally many ratings. c_u starts at 1 and is drawn towards 1. Only `day_factors` of the factors have a p_ut.
     Unlike in the paper, c also scales b_i,f. Training is that of SVD++, with a user's undated ratings as one more day.
 
     An undated query gets the mean of each time effect over the user's or the item's ratings. A day on which the user
     rated nothing gets the mean of their days, and dev stays level beyond their first and last.
     """
 
-    settings_class = TimedSettings
-    trainer_class = TimedTrainer
+    settings_class = DatedSettings
+    trainer_class = DatedTrainer
     layout: ClassVar[Layout] = {
         **ImplicitFactorization.layout,
         "drift_rows": Array("users+1 width"),
@@ -156,7 +171,7 @@ class TimedFactorization(ImplicitFactorization[TimedSettings]):
     }
 
     @classmethod
-    def restore(cls, settings: TimedSettings, rated: Interactions, state: State) -> Self:
+    def restore(cls, settings: DatedSettings, rated: Interactions, state: State) -> Self:
         member = super().restore(settings, rated, state)
         columns = 1 + FREQUENCIES + max(1, len(state["period_starts"]))
         if state["item_effects"].shape[1] < columns or state["day_rows"].shape[1] != _day_width(settings):
@@ -164,10 +179,10 @@ class TimedFactorization(ImplicitFactorization[TimedSettings]):
         return member
 
     @classmethod
-    def cost(cls, settings: TimedSettings, shape: Shape) -> Cost:
-        static = super().cost(settings, shape)
+    def cost(cls, settings: DatedSettings, shape: Shape) -> Cost:
+        undated = super().cost(settings, shape)
         days = 12 * _day_width(settings) * shape.ratings / _RATINGS_PER_DAY
-        return Cost(2 * static.bytes + max(4 * shape.ratings, days - 12 * shape.ratings), 2 * static.seconds)
+        return Cost(2 * undated.bytes + max(4 * shape.ratings, days - 12 * shape.ratings), 2 * undated.seconds)
 
     @property
     def uses_times(self) -> bool:
@@ -179,19 +194,24 @@ class TimedFactorization(ImplicitFactorization[TimedSettings]):
 
     def _find_days(self, pairs: Pairs) -> tuple[Ints, Ints]:
         """Each pair's day, or UNKNOWN, and that day's size."""
-        known, keys = self.state["day_keys"], day_keys(pairs)
-        days, sizes = np.full(len(pairs), UNKNOWN, np.int32), np.ones(len(pairs), np.int32)
+        known = self.state["day_keys"]
+        keys = day_keys(pairs)
+        days = np.full(len(pairs), UNKNOWN, np.int32)
+        sizes = np.ones(len(pairs), np.int32)
         if len(known):
             nearest = np.minimum(np.searchsorted(known, keys), len(known) - 1)
             found = known[nearest] == keys
-            days[found], sizes[found] = nearest[found], self.state["day_sizes"][nearest[found]]
+            days[found] = nearest[found]
+            sizes[found] = self.state["day_sizes"][nearest[found]]
         return days, sizes
 
     def predict(self, pairs: Pairs) -> Floats:
         average = super().predict(pairs)
         if not (pairs.dated and self.uses_times):
             return average
-        state, numbers, (days, sizes) = self.state, day_numbers(pairs), self._find_days(pairs)
+        state = self.state
+        numbers = day_numbers(pairs)
+        days, sizes = self._find_days(pairs)
         periods, frequencies = effect_columns(numbers, sizes, state["period_starts"])
         change = state["item_effects"][pairs.items, periods] + state["item_effects"][pairs.items, frequencies]
         change *= state["user_rows"][pairs.users, ITEM_BIAS] + state["day_rows"][days, ITEM_BIAS]
