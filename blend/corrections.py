@@ -13,12 +13,24 @@ Similarities are worked out user by user, so memory never depends on the number 
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from members.data import NO_TIMES, UNKNOWN, Interactions, Pairs, RatingMatrix
-from members.kernels.jit import Floats, FloatsOut, Ints, Longs, Matrix, MatrixOut, Times, inline, kernel
+from members.kernels.jit import (
+    Floats,
+    FloatsOut,
+    Ints,
+    IntsOut,
+    Longs,
+    Matrix,
+    MatrixOut,
+    Times,
+    inline,
+    kernel,
+    lean_kernel,
+)
 from members.kernels.scalars import clip, exp, f32, log
 from members.kernels.sums import add_rows
 from members.kernels.threads import balanced_cuts, for_rows, parallel_map
@@ -41,17 +53,71 @@ _WORK_AT_ONCE = 2**22  # pairs of a query and a rating
 _QUERIES_PER_RESIDUAL = 16  # what a residual costs, in those
 
 
+class _Queries(NamedTuple):
+    """Queries grouped by user: the nth user has those from `start[n]` to `start[n + 1]`."""
+
+    start: Longs
+    items: Ints
+    times: Times
+
+
+class _Histories(NamedTuple):
+    """The same users' ratings."""
+
+    start: Longs
+    items: Ints
+    times: Times
+    residuals: Floats
+
+
+class _Wanted(NamedTuple):
+    """An entry per column."""
+
+    kinds: Ints
+    alphas: Floats
+
+
+class _Scratch(NamedTuple):
+    """One thread's room for the present user. All but `asked` have an entry per rating, padded to whole vectors."""
+
+    asked: IntsOut  # the items of a tile of queries
+    dots: MatrixOut  # for each of those, its scalar product with the rated item
+    items: IntsOut  # -1 in the padding
+    residuals: FloatsOut
+    norms: FloatsOut
+    logs: FloatsOut  # of the similarity to the present query
+
+    @staticmethod
+    def of(longest: int) -> "_Scratch":
+        room = longest + LANES
+        residuals, norms, logs = np.zeros((3, room), np.float32)
+        return _Scratch(
+            asked=np.zeros(_TILE, np.int32),
+            dots=np.zeros((_TILE, room), np.float32),
+            items=np.zeros(room, np.int32),
+            residuals=residuals,
+            norms=norms,
+            logs=logs,
+        )
+
+
 @inline
 def _dot_tile(factors: Matrix, asked: Ints, rated: Ints, dots: MatrixOut) -> None:
+    """The scalar products of the four asked items, a to d, with each rated one."""
     width = factors.shape[1]
     a, b, c, d = asked[0] * width, asked[1] * width, asked[2] * width, asked[3] * width
     for n in range(len(rated)):
         with_a = with_b = with_c = with_d = splat(0)
         for k in range(0, width, LANES):
             row = load(factors, rated[n] * width + k)
-            with_a, with_b = fma(row, load(factors, a + k), with_a), fma(row, load(factors, b + k), with_b)
-            with_c, with_d = fma(row, load(factors, c + k), with_c), fma(row, load(factors, d + k), with_d)
-        dots[0, n], dots[1, n], dots[2, n], dots[3, n] = total(with_a), total(with_b), total(with_c), total(with_d)
+            with_a = fma(row, load(factors, a + k), with_a)
+            with_b = fma(row, load(factors, b + k), with_b)
+            with_c = fma(row, load(factors, c + k), with_c)
+            with_d = fma(row, load(factors, d + k), with_d)
+        dots[0, n] = total(with_a)
+        dots[1, n] = total(with_b)
+        dots[2, n] = total(with_c)
+        dots[3, n] = total(with_d)
 
 
 @inline
@@ -65,48 +131,42 @@ def _weighted_mean(logs: Floats, top: np.float32, alpha: np.float32, residuals: 
     return above / below if top > f32(_NO_WEIGHT) else f32(0)
 
 
-@kernel
+@lean_kernel
 def _neighbour_means(
-    query_start: Longs,
-    query_items: Ints,
-    query_times: Times,
-    start: Longs,
-    items: Ints,
-    times: Times,
-    all_residuals: Floats,
-    factors: Matrix,
-    kinds: Ints,
-    alphas: Floats,
-    out: MatrixOut,
+    queries: _Queries, histories: _Histories, factors: Matrix, wanted: _Wanted, scratch: _Scratch, out: MatrixOut
 ) -> None:
-    width, longest = factors.shape[1], 0
-    for user in range(len(start) - 1):
-        longest = max(longest, start[user + 1] - start[user])
-    scratch, asked = np.zeros((_TILE + 3, longest + LANES), np.float32), np.zeros(_TILE, np.int32)
-    norms, logs, residuals = scratch[_TILE], scratch[_TILE + 1], scratch[_TILE + 2]
-    padded_items = np.zeros(longest + LANES, np.int32)
-    for user in range(len(start) - 1):
-        rated, when = items[start[user] : start[user + 1]], times[start[user] : start[user + 1]]
+    """Fill a row of `out` for each wanted column. Columns of one kind that follow each other share their logs."""
+    asked, norms, logs = scratch.asked, scratch.norms, scratch.logs
+    width = factors.shape[1]
+    for user in range(len(histories.start) - 1):
+        begin, end = histories.start[user], histories.start[user + 1]
+        rated = histories.items[begin:end]
+        when = histories.times[begin:end]
         length = (len(rated) + LANES - 1) // LANES * LANES  # whole vectors, so that no loop has a scalar tail
         for n in range(len(rated)):
-            padded_items[n], residuals[n] = rated[n], all_residuals[start[user] + n]
+            scratch.items[n] = rated[n]
+            scratch.residuals[n] = histories.residuals[begin + n]
             norms[n] = np.sqrt(dot(factors, rated[n] * width, factors, rated[n] * width, width)) + f32(1e-12)
         for n in range(len(rated), length):
-            padded_items[n], residuals[n] = -1, 0
-        for query in range(query_start[user], query_start[user + 1]):
-            place, item = (query - query_start[user]) % _TILE, query_items[query]
+            scratch.items[n] = -1
+            scratch.residuals[n] = 0
+
+        first, last = queries.start[user], queries.start[user + 1]
+        for query in range(first, last):
+            item = queries.items[query]
+            place = (query - first) % _TILE
             if place == 0:
                 for m in range(_TILE):
-                    asked[m] = max(0, query_items[min(query + m, query_start[user + 1] - 1)])
-                _dot_tile(factors, asked, rated, scratch)
-            dots = scratch[place]
+                    asked[m] = max(0, queries.items[min(query + m, last - 1)])
+                _dot_tile(factors, asked, rated, scratch.dots)
+            dots = scratch.dots[place]
             norm = np.sqrt(dot(factors, asked[place] * width, factors, asked[place] * width, width)) + f32(1e-12)
             top = f32(_NO_WEIGHT)
-            for column in range(len(kinds)):
-                kind = kinds[column]
-                if (kind == _TIME and len(query_times) == 0) or (kind != _TIME and item < 0):
+            for column in range(len(wanted.kinds)):
+                kind = wanted.kinds[column]
+                if (kind == _TIME and len(queries.times) == 0) or (kind != _TIME and item < 0):
                     continue
-                if column == 0 or kind != kinds[column - 1]:
+                if column == 0 or kind != wanted.kinds[column - 1]:
                     if kind == _S1:
                         for n in range(length):
                             cosine = dots[n] / (norm * norms[n])
@@ -117,20 +177,28 @@ def _neighbour_means(
                             logs[n] = -log(clip(ratio, f32(1e-6), f32(1e30)))
                     else:
                         for n in range(len(when)):
-                            logs[n] = -log(f32(1 + abs(np.int64(when[n]) - np.int64(query_times[query]))))
+                            logs[n] = -log(f32(1 + abs(np.int64(when[n]) - np.int64(queries.times[query]))))
                     top = f32(_NO_WEIGHT)
-                    for n in range(length):
-                        logs[n] = f32(_NO_WEIGHT) if padded_items[n] == item or padded_items[n] < 0 else logs[n]
+                    for n in range(length):  # neither the queried item itself nor the padding counts
+                        logs[n] = f32(_NO_WEIGHT) if scratch.items[n] == item or scratch.items[n] < 0 else logs[n]
                     for n in range(length):
                         top = max(top, logs[n])
-                out[column, query] = _weighted_mean(logs, top, alphas[column], residuals, length)
+                out[column, query] = _weighted_mean(logs, top, wanted.alphas[column], scratch.residuals, length)
 
 
-def _by_user(pairs: Pairs) -> tuple[Ints, Longs, np.ndarray]:
-    """The known users among the pairs, the offsets of their queries, and those queries' rows."""
-    rows = pairs.order_by_user()[np.count_nonzero(pairs.users == UNKNOWN) :]
-    firsts = np.flatnonzero(np.diff(pairs.users[rows], prepend=UNKNOWN))
-    return pairs.users[rows[firsts]], np.append(firsts, len(rows)), rows
+class _ByUser(NamedTuple):
+    """The pairs of known users: `users[n]` has the pairs `rows[start[n] : start[n + 1]]`."""
+
+    users: Ints
+    start: Longs
+    rows: Ints
+
+    @staticmethod
+    def of(pairs: Pairs) -> "_ByUser":
+        unknown = np.count_nonzero(pairs.users == UNKNOWN)
+        rows = pairs.order_by_user()[unknown:]
+        firsts = np.flatnonzero(np.diff(pairs.users[rows], prepend=UNKNOWN))
+        return _ByUser(pairs.users[rows[firsts]], np.append(firsts, len(rows)), rows)
 
 
 def _batches(counts: np.ndarray, query_counts: np.ndarray) -> list[tuple[int, int]]:
@@ -146,64 +214,91 @@ def neighbour_corrections(
     predict: Callable[[Pairs], Floats],
     factors: Matrix | None,
 ) -> MatrixOut:
-    """A row for each wanted kind and alpha. Residuals are taken with their times if the queries have times."""
-    out = np.zeros((len(wanted), len(pairs)), np.float32)
-    kinds = np.array([_CODES[kind] for kind, _ in wanted], np.int32)
-    alphas = np.array([alpha for _, alpha in wanted], np.float32)
-    factors = np.zeros((ratings.n_items, 0), np.float32) if factors is None else factors
+    """The corrections s1, s2 and time: weighted means of the user's residuals.
+
+    Args:
+        wanted: The kind and the alpha of each column. Those of one kind cost least side by side.
+        pairs: The queries.
+        ratings: The users' ratings.
+        predict: The member's predictions. The ratings are asked for with their times if the queries have times.
+        factors: A row per item, as `Member.item_factors` gives them. Only s1 and s2 need them.
+
+    Returns:
+        A row for each wanted column, with an entry per query. It is 0 where no rating has a weight.
+    """
+    columns = _Wanted(
+        kinds=np.array([_CODES[kind] for kind, _ in wanted], np.int32),
+        alphas=np.array([alpha for _, alpha in wanted], np.float32),
+    )
+    item_rows = np.zeros((ratings.n_items, 0), np.float32) if factors is None else factors
     dated = pairs.dated and ratings.dated
-    users, query_start, query_rows = _by_user(pairs)
+    by_user = _ByUser.of(pairs)
+    out = np.zeros((len(wanted), len(pairs)), np.float32)
 
     def correct(batch: tuple[int, int]) -> None:
         first, last = batch
-        own = ratings.of_users(users[first:last])
-        start, rated = own.start, Pairs(users[first:last][own.users()], own.items, own.times if dated else NO_TIMES)
-        asked = query_rows[query_start[first] : query_start[last]]
-        asked_start = query_start[first : last + 1] - query_start[first]
-        queries = asked_start, pairs.items[asked], pairs.times[asked] if dated else NO_TIMES
-        history = start, rated.items, rated.times, own.values - predict(rated)
-        means = np.zeros((len(wanted), len(asked)), np.float32)
-        _neighbour_means(*(*queries, *history), factors, kinds, alphas, means)
-        out[:, asked] = means
+        users = by_user.users[first:last]
+        own = ratings.of_users(users)
+        rated = Pairs(users[own.users()], own.items, own.times if dated else NO_TIMES)
+        histories = _Histories(own.start, rated.items, rated.times, residuals=own.values - predict(rated))
+        start = by_user.start[first : last + 1]
+        rows = by_user.rows[start[0] : start[-1]]
+        queries = _Queries(start - start[0], pairs.items[rows], pairs.times[rows] if dated else NO_TIMES)
+        means = np.zeros((len(wanted), len(rows)), np.float32)
+        _neighbour_means(queries, histories, item_rows, columns, _Scratch.of(own.user_counts.max(initial=0)), means)
+        out[:, rows] = means
 
-    parallel_map(correct, _batches(ratings.user_counts[users], np.diff(query_start)))
+    parallel_map(correct, _batches(ratings.user_counts[by_user.users], np.diff(by_user.start)))
     return out
+
+
+class _Unrated(NamedTuple):
+    start: Longs
+    items: Ints
 
 
 @kernel
 def _unrated_products(
-    first: int,
-    last: int,
-    users: Ints,
-    query_start: Longs,
-    query_items: Ints,
-    start: Longs,
-    items: Ints,
-    factors: Matrix,
-    out: FloatsOut,
+    first: int, last: int, users: Ints, queries: _Queries, unrated: _Unrated, factors: Matrix, out: FloatsOut
 ) -> None:
+    """The product of each queried item with the sum of its user's other unrated items."""
     width = factors.shape[1]
     summed = np.empty((1, width), np.float32)
     for n in range(first, last):
-        unrated = items[start[users[n]] : start[users[n] + 1]]
+        items = unrated.items[unrated.start[users[n]] : unrated.start[users[n] + 1]]
         for k in range(0, width, LANES):
             store(summed, k, splat(0))
-        add_rows(factors, unrated, 0, len(unrated), summed, 0)
-        for query in range(query_start[n], query_start[n + 1]):
-            item, among = query_items[query], 0
+        add_rows(factors, items, 0, len(items), summed, 0)
+        for query in range(queries.start[n], queries.start[n + 1]):
+            item = queries.items[query]
             if item >= 0:
-                for other in range(len(unrated)):
-                    among += unrated[other] == item
+                among = 0
+                for other in range(len(items)):
+                    among += items[other] == item  # without a branch, so that it vectorises
                 own = dot(factors, item * width, factors, item * width, width) if among else f32(0)
                 out[query] = dot(summed, 0, factors, item * width, width) - own
 
 
 def q_correction(pairs: Pairs, rated: Interactions, unrated: Interactions, factors: Matrix) -> FloatsOut:
+    """The correction q: how like the queried item the user's unrated items are.
+
+    Args:
+        pairs: The queries.
+        rated: The users' ratings, which are only counted.
+        unrated: The users' pairs without a rating.
+        factors: A row per item, as `Member.item_factors` gives them.
+
+    Returns:
+        An entry per query. It is 0 for an unknown user or item.
+    """
     out = np.zeros(len(pairs), np.float32)
-    if len(unrated):
-        users, query_start, rows = _by_user(pairs)
-        products = np.zeros(len(rows), np.float32)
-        queries = users, query_start, pairs.items[rows]
-        for_rows(_unrated_products, query_start, *queries, unrated.start, unrated.items, factors, products, weight=4)
-        out[rows] = products / np.sqrt(rated.user_counts[pairs.users[rows]] + 1)
+    if not len(unrated):
+        return out
+    users, start, rows = _ByUser.of(pairs)
+    queries = _Queries(start, pairs.items[rows], NO_TIMES)
+    products = np.zeros(len(rows), np.float32)
+    for_rows(
+        _unrated_products, start, users, queries, _Unrated(unrated.start, unrated.items), factors, products, weight=4
+    )
+    out[rows] = products / np.sqrt(rated.user_counts[pairs.users[rows]] + 1)
     return out

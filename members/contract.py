@@ -5,11 +5,11 @@ A member is one model of the ensemble. It never sees ids or files: users and ite
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from members.data import Interactions, Pairs, Probe, RatingMatrix
 from members.kernels.jit import Floats, Ints, Matrix
@@ -30,7 +30,6 @@ class Settings(BaseModel):
     Give every field a default, its range and a description. The manual's tables are made from them.
 
     Example:
-        >>> from pydantic import Field
         >>> class MeanSettings(Settings):
         ...     shrinkage: float = Field(5, ge=0, description="Added to the count that a mean is taken over.")
         >>> MeanSettings(shrinkage=2).shrinkage
@@ -72,6 +71,24 @@ class Settings(BaseModel):
         """The settings that a search varies unless it is told which, with their present values."""
         fields = type(self).model_fields
         return {name: value for name, value in self if fields[name].annotation is float and value}
+
+
+def restated(settings_class: type[Settings], name: str, default: Any) -> Any:
+    """For a subclass of some settings: an inherited field with another default, and its range and description.
+
+    Example:
+        >>> class Narrow(Settings):
+        ...     factors: int = Field(10, ge=1, description="How many numbers describe an item.")
+        >>> class Wide(Narrow):
+        ...     factors: int = restated(Narrow, "factors", 200)
+        >>> Wide().factors
+        200
+    """
+    inherited = settings_class.model_fields[name]
+    limits: dict[str, Any] = {}
+    for constraint in inherited.metadata:
+        limits |= asdict(constraint)
+    return Field(default, description=inherited.description, **limits)
 
 
 S = TypeVar("S", bound=Settings)

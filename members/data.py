@@ -77,6 +77,14 @@ class Pairs:
         return Pairs(self.users, self.items)
 
 
+class SparseMatrix(NamedTuple):
+    """For kernels: a matrix whose row r has the entries from `start[r]` to `start[r + 1]`."""
+
+    start: Longs
+    columns: Ints
+    values: Floats
+
+
 class ByItem(NamedTuple):
     """Interactions grouped by item: item i's entries are those from `start[i]` to `start[i + 1]`."""
 
@@ -252,6 +260,10 @@ class RatingMatrix(Interactions):
     def with_values(self, values: Floats) -> Self:
         """The same rows with other values, such as residuals."""
         return replace(self, values=values)
+
+    def as_sparse(self) -> SparseMatrix:
+        """The ratings for a kernel, with a row per user and a column per item."""
+        return SparseMatrix(self.start, self.items, self.values)
 
     @cached_property
     def mean(self) -> float:

@@ -26,9 +26,6 @@ _OWN_PROBE_MOST, _OWN_PROBE_LEAST = 200_000, 10  # ratings
 _OWN_PROBE_KEY = 100  # sets this use of the seed apart from a member's own
 
 EpochCount = Annotated[int, Field(ge=1, le=100_000)]
-Patience = Annotated[
-    int, Field(ge=1, description="Early stopping ends training after this many epochs in a row without a gain.")
-]
 
 
 class EpochSettings(Settings):
@@ -40,7 +37,7 @@ class EpochSettings(Settings):
         "auto", description="The most passes over the ratings. `auto` goes on for as long as held-out ratings gain."
     )
     early_stopping: bool = Field(True, description="Whether to watch the probe, and keep the epoch that is best on it.")
-    patience: Patience = 2
+    patience: int = Field(2, ge=1, description="Early stopping ends training after so many epochs without a gain.")
 
     def most_epochs(self, setting: str = "epochs") -> float:
         """The cap that a setting puts on its phase."""
@@ -59,6 +56,20 @@ class FixedSettings(EpochSettings):
     epochs: EpochCount = Field(20, description="Passes over the ratings.")
     early_stopping: bool = Field(True, description="Has no effect on this member, which runs all its epochs.")
     patience: int = Field(2, ge=1, description="Has no effect on this member.")
+
+
+class SamplerSettings(FixedSettings):
+    """The settings of a member that averages the samples of a Gibbs sampler."""
+
+    epochs: EpochCount = Field(120, description="Sweeps of the sampler. More never hurt, so it runs them all.")
+    burn_in: float = Field(0.15, ge=0, lt=1, description="The share of the sweeps, at the start, that is discarded.")
+    averages: int = Field(
+        4,
+        ge=1,
+        le=1000,
+        description="The other sweeps are cut into this many runs, and each run's mean factors are kept. "
+        "The saved model grows in proportion.",
+    )
 
 
 class OrderedSettings(EpochSettings):

@@ -7,10 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from members.autoencoder.network import CHANNELS, SUMMARIES, adam_step, codes_of, gradients, inputs_of
+from members.autoencoder.network import CHANNELS, SUMMARIES, AdamArrays, adam_step, codes_of, gradients, inputs_of
 from members.contract import Cost, Shape, Training
 from members.data import NO_TIMES, Interactions, RatingMatrix
-from members.epochs import FixedSettings, FixedTrainer, IterativeMember
+from members.epochs import EpochCount, FixedSettings, FixedTrainer, IterativeMember
 from members.factors import BIASES, ITEM_BIAS, USER_BIAS, FactorMember, fill_cold_rows
 from members.kernels.jit import Matrix
 from members.kernels.threads import parallel_map
@@ -18,17 +18,26 @@ from members.kernels.vectors import aligned_zeros, padded
 from members.layout import Array, Layout, State, misfit
 
 _ENCODER = ("first", "second", "second_bias")
-_WEIGHTS = (*_ENCODER, "last", "last_bias")
 _USERS_AT_ONCE = 2048
 _WARM_UP_STEPS = 50
+_ITEM_SHRINKAGE = 5  # in ratings
 
 
 class AutoencoderSettings(FixedSettings):
-    units: int = Field(128, ge=64, le=4096, multiple_of=64)  # in each of the two layers
-    epochs: int = Field(60, ge=1, le=100_000)  # the learning rate falls to 0 over them, so there is no early stopping
-    learning_rate: float = Field(0.003, gt=0)
-    penalty: float = Field(0.3, ge=0, le=1)  # about the share that the weights shrink by in an epoch, at first
-    hidden_share: float = Field(0.25, gt=0, lt=1)  # of a user's ratings, at each visit
+    units: int = Field(128, ge=64, le=4096, multiple_of=64, description="The size of each of the two layers.")
+    epochs: EpochCount = Field(
+        60, description="Passes over the users. The learning rate falls to 0 over them, so it runs them all."
+    )
+    learning_rate: float = Field(0.003, gt=0, description="The size of a step of Adam, at its largest.")
+    penalty: float = Field(
+        0.3,
+        ge=0,
+        le=1,
+        description="About the share that the weights shrink by in an early epoch. Dense data wants about 0.1.",
+    )
+    hidden_share: float = Field(
+        0.25, gt=0, lt=1, description="The share of a user's ratings that each visit hides, and learns to predict."
+    )
 
 
 def _batch_size(users: int) -> int:
@@ -48,7 +57,9 @@ def _user_rows(state: State, ratings: RatingMatrix) -> Matrix:
         users = np.arange(first, min(first + _USERS_AT_ONCE, len(rows)))
         inputs, levels = inputs_of(everyone.of_users(users), state["item_means"])
         codes = codes_of(state, inputs) * (everyone.user_counts[users, None] > 0)
-        rows[users, ITEM_BIAS], rows[users, USER_BIAS], rows[users, BIASES : BIASES + codes.shape[1]] = 1, levels, codes
+        rows[users, ITEM_BIAS] = 1
+        rows[users, USER_BIAS] = levels
+        rows[users, BIASES : BIASES + codes.shape[1]] = codes
 
     parallel_map(fill, range(0, len(rows), _USERS_AT_ONCE))
     rows *= state["scale"]
@@ -58,52 +69,67 @@ def _user_rows(state: State, ratings: RatingMatrix) -> Matrix:
 class AutoencoderTrainer(FixedTrainer[AutoencoderSettings]):
     def __init__(self, settings: AutoencoderSettings, training: Training) -> None:
         super().__init__(settings, training)
-        units, items = settings.units, training.ratings.n_items
-        self.offset, self.scale = training.ratings.mean, float(training.ratings.values.std()) or 1.0
+        self.offset = training.ratings.mean
+        self.scale = float(training.ratings.values.std()) or 1.0
         self.ratings = _standardised(training.ratings, self.offset, self.scale)
-        self.item_means = (self.ratings.item_sums(self.ratings.values) / (self.ratings.item_counts + 5)).astype(
-            np.float32
-        )
-        shapes = [(SUMMARIES + CHANNELS * items, units), (units, units), (1, units), (items, units), (1, items)]
-        self.slopes = {name: aligned_zeros(*shape) for name, shape in zip(_WEIGHTS, shapes, strict=True)}
-        self.arrays = {
-            name + part: aligned_zeros(*slopes.shape)
-            for name, slopes in self.slopes.items()
-            for part in ("", ".mean", ".square")
+        item_sums = self.ratings.item_sums(self.ratings.values)
+        self.item_means = (item_sums / (self.ratings.item_counts + _ITEM_SHRINKAGE)).astype(np.float32)
+
+        units, items = settings.units, training.ratings.n_items
+        shapes = {
+            "first": (SUMMARIES + CHANNELS * items, units),
+            "second": (units, units),
+            "second_bias": (1, units),
+            "last": (items, units),
+            "last_bias": (1, items),
         }
+        self.slopes = {name: aligned_zeros(*shape) for name, shape in shapes.items()}
+        self.arrays = {}
+        self.layers = []
+        for name, shape in shapes.items():
+            weights, means, squares = (aligned_zeros(*shape) for _ in range(3))
+            self.arrays |= {name: weights, f"{name}.mean": means, f"{name}.square": squares}
+            self.layers.append(AdamArrays(weights.ravel(), self.slopes[name].ravel(), means.ravel(), squares.ravel()))
         rng = np.random.default_rng([training.seed])
-        for name, deviation in (("first", 0.1), ("second", units**-0.5)):
-            self.arrays[name][:] = deviation * rng.standard_normal(self.arrays[name].shape, np.float32)
+        self.arrays["first"][:] = 0.1 * rng.standard_normal(shapes["first"], np.float32)
+        self.arrays["second"][:] = units**-0.5 * rng.standard_normal(shapes["second"], np.float32)
 
     def run_epoch(self, phase: str, epoch: int) -> float:
-        settings, ratings, rng = self.settings, self.ratings, np.random.default_rng([self.training.seed, epoch, 1])
-        batches = np.array_split(
-            rng.permutation(ratings.n_users), math.ceil(ratings.n_users / _batch_size(ratings.n_users))
-        )
-        squares, count, decay = 0.0, 0, settings.penalty / (settings.learning_rate * len(batches))
-        for step, users in enumerate(batches, epoch * len(batches) + 1):
-            batch = ratings.of_users(users)
+        settings = self.settings
+        n_users = self.ratings.n_users
+        n_batches = math.ceil(n_users / _batch_size(n_users))
+        decay = settings.penalty / (settings.learning_rate * n_batches)
+        rng = np.random.default_rng([self.training.seed, epoch, 1])
+        batches = np.array_split(rng.permutation(n_users), n_batches)
+        squares = 0.0
+        count = 0
+        for step, users in enumerate(batches, epoch * n_batches + 1):
+            batch = self.ratings.of_users(users)
             hide = rng.random(len(batch), np.float32) < settings.hidden_share
             errors = gradients(self.arrays, self.item_means, batch.select(~hide), batch.select(hide), self.slopes)
-            squares, count = squares + float(errors @ errors), count + len(errors)
-            rate = settings.learning_rate * min(
-                step / _WARM_UP_STEPS, 1 - (step - 1) / (settings.epochs * len(batches))
-            )
-            for name, slopes in self.slopes.items():
-                weights, means, mean_squares = (
-                    self.arrays[name + part].reshape(-1) for part in ("", ".mean", ".square")
-                )
-                adam_step(weights, slopes.reshape(-1), means, mean_squares, rate, decay, step)
+            squares += float(errors @ errors)
+            count += len(errors)
+            rising = step / _WARM_UP_STEPS
+            falling = 1 - (step - 1) / (settings.epochs * n_batches)
+            for layer in self.layers:
+                adam_step(layer, settings.learning_rate * min(rising, falling), decay, step)
         return self.scale * math.sqrt(squares / max(1, count))
 
     def state(self) -> State:
-        arrays, items = self.arrays, self.ratings.n_items
-        item_rows = aligned_zeros(items + 1, padded(BIASES + self.settings.units))
-        item_rows[:-1, ITEM_BIAS], item_rows[:-1, USER_BIAS] = self.item_means + arrays["last_bias"][0], 1
-        item_rows[:-1, BIASES : BIASES + self.settings.units] = arrays["last"]
+        """The last layer becomes the items' rows, and the users' codes their rows."""
+        units = self.settings.units
+        item_rows = aligned_zeros(self.ratings.n_items + 1, padded(BIASES + units))
+        item_rows[:-1, ITEM_BIAS] = self.item_means + self.arrays["last_bias"][0]
+        item_rows[:-1, USER_BIAS] = 1
+        item_rows[:-1, BIASES : BIASES + units] = self.arrays["last"]
         fill_cold_rows(item_rows, self.ratings.item_counts)
-        state = {name: arrays[name] for name in _ENCODER} | {"item_rows": item_rows, "item_means": self.item_means}
-        state |= {"offset": np.array([self.offset], np.float32), "scale": np.array([self.scale], np.float32)}
+        state = {name: self.arrays[name] for name in _ENCODER}
+        state |= {
+            "item_rows": item_rows,
+            "item_means": self.item_means,
+            "offset": np.array([self.offset], np.float32),
+            "scale": np.array([self.scale], np.float32),
+        }
         return state | {"user_rows": _user_rows(state, self.ratings)}
 
 
@@ -138,7 +164,8 @@ class Autoencoder(FactorMember[AutoencoderSettings], IterativeMember[Autoencoder
 
     @classmethod
     def cost(cls, settings: AutoencoderSettings, shape: Shape) -> Cost:
-        weights, steps = (CHANNELS + 1) * shape.items * settings.units, shape.users / _batch_size(shape.users)
+        weights = (CHANNELS + 1) * shape.items * settings.units
+        steps = shape.users / _batch_size(shape.users)
         epoch = 5e-10 * (shape.ratings * settings.units + steps * weights) + 1e-10 * shape.users * settings.units**2
         return Cost(20 * weights + 4 * settings.units * shape.users + 8 * shape.ratings, settings.epochs * epoch)
 

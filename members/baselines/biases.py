@@ -1,16 +1,16 @@
 """Members whose prediction is an offset plus a bias for the user and one for the item."""
 
 import math
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
 from members.baselines.sums import sum_over_users
 from members.contract import Cost, Member, S, Settings, Shape, Training
-from members.data import Interactions, Pairs, RatingMatrix
+from members.data import Interactions, Pairs, RatingMatrix, SparseMatrix
 from members.epochs import EpochCount, EpochSettings, IterativeMember, Trainer
-from members.kernels.jit import DoublesOut, Floats, FloatsOut, Ints, Longs, Matrix, lean_kernel
+from members.kernels.jit import DoublesOut, Floats, FloatsOut, Ints, Matrix, lean_kernel
 from members.layout import Array, Layout, State
 
 
@@ -52,7 +52,7 @@ class AdditiveMember(Member[S]):
 
 
 class Constant(AdditiveMember[Settings]):
-    """prediction = the mean of the training ratings."""
+    """Predicts the mean of the training ratings, whoever asks."""
 
     settings_class = Settings
 
@@ -62,37 +62,35 @@ class Constant(AdditiveMember[Settings]):
 
 
 class ItemAverage(AdditiveMember[Settings]):
-    """prediction = the item's mean rating, unshrunk; the mean of all ratings for an item that has none."""
+    """Predicts the item's mean rating, unshrunk, or the mean of all ratings for an item that has none."""
 
     settings_class = Settings
 
     @classmethod
     def fit(cls, settings: Settings, training: Training) -> Self:
-        ratings, state = training.ratings, _zero_biases(training.ratings)
+        ratings = training.ratings
+        state = _zero_biases(ratings)
         state["item_biases"][:-1] = _deviation_sums(ratings) / np.maximum(ratings.item_counts, 1)
         return cls(settings, ratings, state)
 
 
 class BiasSettings(EpochSettings):
     epochs: EpochCount = Field(20, description="The most rounds of fitting. The biases settle, and never overfit.")
-    user_shrinkage: float = Field(5, ge=0)  # in ratings
-    item_shrinkage: float = Field(3, ge=0)
+    user_shrinkage: float = Field(5, ge=0, description="Added to the count that a user's bias is averaged over.")
+    item_shrinkage: float = Field(3, ge=0, description="Added to the count that an item's bias is averaged over.")
+
+
+class _Model(NamedTuple):
+    offset: float
+    user_biases: FloatsOut
+    item_biases: Floats
 
 
 @lean_kernel
-def _fit_users(
-    first: int,
-    last: int,
-    start: Longs,
-    items: Ints,
-    values: Floats,
-    offset: float,
-    item_biases: Floats,
-    shrinkage: float,
-    user_biases: FloatsOut,
-    sums: DoublesOut,
-) -> None:
+def _fit_users(first: int, last: int, ratings: SparseMatrix, model: _Model, shrinkage: float, sums: DoublesOut) -> None:
     """Set the users' biases. Add what they leave of each rating to its item's sum, and the squared errors last."""
+    start, items, values = ratings
+    offset, user_biases, item_biases = model
     for user in range(first, last):
         deviation = squares = 0.0
         for n in range(start[user], start[user + 1]):
@@ -108,8 +106,8 @@ def _fit_users(
 
 
 def _user_step(settings: BiasSettings, ratings: RatingMatrix, state: State, n_sums: int) -> np.ndarray:
-    model = float(state["offset"][0]), state["item_biases"], settings.user_shrinkage, state["user_biases"]
-    return sum_over_users(_fit_users, ratings.start, (n_sums,), ratings.items, ratings.values, *model)
+    model = _Model(float(state["offset"][0]), state["user_biases"], state["item_biases"])
+    return sum_over_users(_fit_users, ratings.start, (n_sums,), ratings.as_sparse(), model, settings.user_shrinkage)
 
 
 class BiasTrainer(Trainer[BiasSettings]):
@@ -118,7 +116,8 @@ class BiasTrainer(Trainer[BiasSettings]):
         self.arrays = {**_zero_biases(training.ratings), "item_sums": _deviation_sums(training.ratings)}
 
     def run_epoch(self, phase: str, epoch: int) -> float:
-        ratings, arrays = self.training.ratings, self.arrays
+        ratings = self.training.ratings
+        arrays = self.arrays
         support = np.maximum(ratings.item_counts + self.settings.item_shrinkage, 1)
         arrays["item_biases"][:-1] = arrays["item_sums"] / support
         sums = _user_step(self.settings, ratings, arrays, ratings.n_items + 1)
@@ -130,11 +129,15 @@ class BiasTrainer(Trainer[BiasSettings]):
 
 
 class Biases(AdditiveMember[BiasSettings], IterativeMember[BiasSettings]):
-    """prediction = mean + b_u + b_i. Each epoch sets, with sums over the item's and then the user's ratings,
+    """The mean, plus a shrunk bias for the user and one for the item.
+
+        prediction = mean + b_u + b_i
+
+    Each epoch sets, with sums over the item's and then the user's ratings,
 
         b_i = sum(r - mean - b_u) / (n_i + item_shrinkage)        b_u = sum(r - mean - b_i) / (n_u + user_shrinkage)
 
-    Folding in is the second step.
+    An unknown user or item has no bias. Folding in is the second step.
     """
 
     settings_class = BiasSettings

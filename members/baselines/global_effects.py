@@ -1,13 +1,13 @@
 """Bell and Koren's global effects."""
 
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from members.baselines.sums import sum_over_users
 from members.contract import Cost, Member, Settings, Shape, Training
-from members.data import DAY, NO_TIME, NO_TIMES, Interactions, Pairs, RatingMatrix, Side
+from members.data import DAY, NO_TIME, NO_TIMES, Interactions, Pairs, Probe, RatingMatrix, Side
 from members.kernels.jit import (
     DoubleMatrixOut,
     Floats,
@@ -24,8 +24,13 @@ from members.kernels.scalars import clip
 from members.kernels.threads import for_rows
 from members.layout import Array, Layout, State
 
-ONE, MEAN, SUPPORT, SPREAD, AGE = range(5)  # covariates; all but the last are rows of a side's `traits`
-SLOPE, CENTRE, REACH = range(3)  # the columns of an effect's `lines`
+# The covariates. All but the last are rows of a side's `traits`.
+ONE, MEAN, SUPPORT, SPREAD, AGE = range(5)
+# The columns of an effect's `lines`: it adds slope * (x - centre), with x - centre cut off at the reach.
+SLOPE, CENTRE, REACH = range(3)
+# The columns of an owner's sums over its ratings, where x is the covariate and r the residual.
+_COUNT, _X, _XX, _R, _RX = range(5)
+_MOMENTS = 5
 
 
 class Effect(NamedTuple):
@@ -54,8 +59,12 @@ _SHRINKAGES = [float(f"{value:.2g}") for value in np.geomspace(1, 1e5, 26)]
 
 
 class GlobalEffectsSettings(Settings):
-    effects: int = Field(len(EFFECTS), ge=1, le=len(EFFECTS))  # the first so many
-    shrinkage: tuple[Annotated[float, Field(ge=0)], ...] | None = None  # per effect; None leaves it to the probe
+    effects: int = Field(len(EFFECTS), ge=1, le=len(EFFECTS), description="Stop after this many effects.")
+    shrinkage: tuple[Annotated[float, Field(ge=0)], ...] | None = Field(
+        None,
+        description="One number per effect. If it is not set, the probe chooses each; "
+        "without a probe they suit data like Netflix's.",
+    )
 
     @model_validator(mode="after")
     def _shrinks_every_effect(self) -> Self:
@@ -64,55 +73,46 @@ class GlobalEffectsSettings(Settings):
         return self
 
 
+class _Design(NamedTuple):
+    """For each pair: whose slope applies, and what to find its covariate from."""
+
+    owners: Ints
+    sources: Ints
+    times: Times
+    traits: Floats  # by source
+    first_times: Times  # by source; given only if the covariate is an age
+
+
 @inline
-def _covariate(n: int, sources: Ints, times: Times, traits: Floats, first_times: Times) -> np.float32:
-    """Row n's trait or, given `first_times`, its age. NaN if that is not known."""
-    if not len(first_times):
-        return traits[sources[n]]
-    since = first_times[sources[n]]
-    if since == NO_TIME or times[n] == NO_TIME:
+def _covariate(n: int, design: _Design) -> np.float32:
+    """Pair n's trait or age. NaN if that is not known."""
+    if not len(design.first_times):
+        return design.traits[design.sources[n]]
+    since = design.first_times[design.sources[n]]
+    if since == NO_TIME or design.times[n] == NO_TIME:
         return np.float32(np.nan)
-    return np.sqrt(np.float32(max(0, int(np.int64(times[n]) - since)) // DAY))
+    return np.sqrt(np.float32(max(0, int(np.int64(design.times[n]) - since)) // DAY))
 
 
 @lean_kernel
-def _add_moments(
-    first: int,
-    last: int,
-    start: Longs,
-    owners: Ints,
-    sources: Ints,
-    times: Times,
-    traits: Floats,
-    first_times: Times,
-    values: Floats,
-    sums: DoubleMatrixOut,
-) -> None:
+def _add_moments(first: int, last: int, start: Longs, design: _Design, values: Floats, sums: DoubleMatrixOut) -> None:
+    """Add the ratings of the users from `first` up to `last` to their owners' sums."""
     for n in range(start[first], start[last]):
-        x, owner = np.float64(_covariate(n, sources, times, traits, first_times)), owners[n]
+        x = np.float64(_covariate(n, design))
+        owner = design.owners[n]
         if not np.isnan(x):
-            sums[owner, 0] += 1
-            sums[owner, 1] += x
-            sums[owner, 2] += x * x
-            sums[owner, 3] += values[n]
-            sums[owner, 4] += values[n] * x
+            sums[owner, _COUNT] += 1
+            sums[owner, _X] += x
+            sums[owner, _XX] += x * x
+            sums[owner, _R] += values[n]
+            sums[owner, _RX] += values[n] * x
 
 
 @lean_kernel
-def _add_effect(
-    first: int,
-    last: int,
-    owners: Ints,
-    sources: Ints,
-    times: Times,
-    traits: Floats,
-    first_times: Times,
-    lines: Matrix,
-    sign: float,
-    out: FloatsOut,
-) -> None:
+def _add_effect(first: int, last: int, design: _Design, lines: Matrix, sign: float, out: FloatsOut) -> None:
     for n in range(first, last):
-        x, owner = _covariate(n, sources, times, traits, first_times), owners[n]
+        x = _covariate(n, design)
+        owner = design.owners[n]
         if not np.isnan(x):
             reach = lines[owner, REACH]
             out[n] += np.float32(sign) * lines[owner, SLOPE] * clip(x - lines[owner, CENTRE], -reach, reach)
@@ -130,17 +130,27 @@ def _keys(pairs: Pairs, side: Side) -> Ints:
 
 
 def _lines(state: State, number: int) -> np.ndarray:
+    """An effect's line for each of its owners. A side keeps those of the effects that it owns, in order."""
     owner = EFFECTS[number].owner
-    return state[f"{owner}_lines"][sum(effect.owner == owner for effect in EFFECTS[:number])]
+    earlier = [effect for effect in EFFECTS[:number] if effect.owner == owner]
+    return state[f"{owner}_lines"][len(earlier)]
 
 
-def _rows(effect: Effect, state: State, pairs: Pairs) -> tuple[Any, ...]:
-    """The kernels' arguments from `owners` to `first_times`."""
-    keys = _keys(pairs, effect.owner), _keys(pairs, effect.source), pairs.times
+def _design(effect: Effect, state: State, pairs: Pairs) -> _Design:
     traits = state[f"{effect.source}_traits"]
-    if effect.covariate == AGE:
-        return *keys, traits[ONE], state[f"{effect.source}_first_times"]
-    return *keys, traits[effect.covariate], NO_TIMES
+    is_age = effect.covariate == AGE
+    return _Design(
+        owners=_keys(pairs, effect.owner),
+        sources=_keys(pairs, effect.source),
+        times=pairs.times,
+        traits=traits[ONE if is_age else effect.covariate],
+        first_times=state[f"{effect.source}_first_times"] if is_age else NO_TIMES,
+    )
+
+
+def _moments(design: _Design, start: Longs, values: Floats, n_owners: int) -> np.ndarray:
+    """A row for each of the sums, and a column per owner."""
+    return sum_over_users(_add_moments, start, (n_owners, _MOMENTS), start, design, values).T
 
 
 def _applies(number: int, pairs: Pairs) -> bool:
@@ -148,18 +158,28 @@ def _applies(number: int, pairs: Pairs) -> bool:
 
 
 def _add(number: int, state: State, pairs: Pairs, sign: float, out: FloatsOut) -> None:
-    for_rows(_add_effect, len(pairs), *_rows(EFFECTS[number], state, pairs), _lines(state, number), sign, out)
+    """Add an effect, times `sign`, to each pair's entry of `out`."""
+    for_rows(_add_effect, len(pairs), _design(EFFECTS[number], state, pairs), _lines(state, number), sign, out)
 
 
 def _describe(side: Side, ratings: RatingMatrix, pairs: Pairs, average: Floats | None = None) -> State:
     """A side's arrays before any effect is fitted. Those without ratings get the `average` traits."""
-    keys, size = _keys(pairs, side), 1 + (ratings.n_users if side == "user" else ratings.n_items)
-    rows = keys, np.arange(len(keys), dtype=np.int32), NO_TIMES, ratings.values, NO_TIMES  # x is the rating itself
-    counts, sums, squares = sum_over_users(_add_moments, ratings.start, (size, 5), *rows, ratings.values).T[:3]
-    means, mean_squares = sums / np.maximum(counts, 1), squares / np.maximum(counts, 1)
-    spreads = np.sqrt(np.maximum(mean_squares - means**2, 0))
-    traits = np.array([np.ones(size), means, np.sqrt(counts), spreads], np.float32)
-    traits[:, counts == 0] = (traits @ counts / max(1, len(keys)) if average is None else average)[:, None]
+    keys = _keys(pairs, side)
+    size = 1 + (ratings.n_users if side == "user" else ratings.n_items)
+    rating_as_x = _Design(keys, np.arange(len(keys), dtype=np.int32), NO_TIMES, ratings.values, NO_TIMES)
+    sums = _moments(rating_as_x, ratings.start, ratings.values, size)
+    counts = sums[_COUNT]
+    means = sums[_X] / np.maximum(counts, 1)
+    mean_squares = sums[_XX] / np.maximum(counts, 1)
+
+    traits = np.ones((AGE, size), np.float32)
+    traits[MEAN] = means
+    traits[SUPPORT] = np.sqrt(counts)
+    traits[SPREAD] = np.sqrt(np.maximum(mean_squares - means**2, 0))
+    if average is None:
+        average = traits @ counts / max(1, len(keys))
+    traits[:, counts == 0] = average[:, None]
+
     first_times = np.zeros(size, np.uint32)
     _find_first_times(keys, pairs.times, first_times)
     lines = np.zeros((_OWNED, size, 3), np.float32)
@@ -168,15 +188,17 @@ def _describe(side: Side, ratings: RatingMatrix, pairs: Pairs, average: Floats |
 
 def _regress(number: int, state: State, start: Longs, pairs: Pairs, residuals: Floats) -> np.ndarray:
     """Set the effect's lines, unshrunk, and give the number of ratings behind each."""
-    effect, lines = EFFECTS[number], _lines(state, number)
-    sums = sum_over_users(_add_moments, start, (len(lines), 5), *_rows(effect, state, pairs), residuals)
-    counts, x, xx, r, rx = sums.T
-    centres = np.zeros(len(lines)) if effect.covariate == ONE else x / np.maximum(counts, 1)
-    variation = xx - centres * x
-    varies = variation > 1e-9 * xx  # less is rounding
-    lines[:, SLOPE] = np.divide(rx - centres * r, variation, out=np.zeros(len(lines)), where=varies)
-    lines[:, CENTRE], lines[:, REACH] = centres, np.sqrt(variation * varies)
-    return counts
+    effect = EFFECTS[number]
+    lines = _lines(state, number)
+    sums = _moments(_design(effect, state, pairs), start, residuals, len(lines))
+    centres = np.zeros(len(lines)) if effect.covariate == ONE else sums[_X] / np.maximum(sums[_COUNT], 1)
+    variation = sums[_XX] - centres * sums[_X]
+    covariation = sums[_RX] - centres * sums[_R]
+    varies = variation > 1e-9 * sums[_XX]  # less is rounding
+    lines[:, SLOPE] = np.divide(covariation, variation, out=np.zeros(len(lines)), where=varies)
+    lines[:, CENTRE] = centres
+    lines[:, REACH] = np.sqrt(variation * varies)
+    return sums[_COUNT]
 
 
 def _shrink(number: int, state: State, counts: np.ndarray, shrinkage: float) -> None:
@@ -187,8 +209,9 @@ def _best_shrinkage(number: int, state: State, counts: np.ndarray, pairs: Pairs,
     """The one that leaves least of the probe's residuals; the default where the probe cannot tell."""
     unshrunk = np.zeros(len(pairs), np.float32)
     _add(number, state, pairs, 1.0, unshrunk)
-    owners = _keys(pairs, EFFECTS[number].owner) % len(counts)
-    squares, products = (np.bincount(owners, unshrunk * other, len(counts)) for other in (unshrunk, residuals))
+    owners = _keys(pairs, EFFECTS[number].owner) % len(counts)  # an unknown one is the last
+    squares = np.bincount(owners, unshrunk * unshrunk, len(counts))
+    products = np.bincount(owners, unshrunk * residuals, len(counts))
 
     def loss(shrinkage: float) -> float:
         kept = counts / (counts + shrinkage)
@@ -206,7 +229,7 @@ class GlobalEffects(Member[GlobalEffectsSettings]):
 
     x is 1 for the two main effects. For the rest it is centred within the owner, and is an item's or user's age (the
     root of the whole days since its first rating), mean rating, support (the root of its count) or spread (standard
-    deviation). `EFFECTS` has the order: the first ten are Bell and Koren's and the last two BigChaos's 13 and 14.
+    deviation). The first ten are Bell and Koren's and the last two BigChaos's 13 and 14.
 
     A query's x is cut off at sqrt(sum(x^2)), which no training row exceeds, so that a slope found over two days is
     not carried on for years. Ratings and queries without a time skip the effects of age.
@@ -226,25 +249,30 @@ class GlobalEffects(Member[GlobalEffectsSettings]):
 
     @classmethod
     def fit(cls, settings: GlobalEffectsSettings, training: Training) -> Self:
-        ratings, pairs = training.ratings, training.ratings.pairs()
+        ratings = training.ratings
+        pairs = ratings.pairs()
         offset = np.array([ratings.mean], np.float32)
         state = {"offset": offset, **_describe("user", ratings, pairs), **_describe("item", ratings, pairs)}
         shrinkage = list(settings.shrinkage or (float(effect.shrinkage) for effect in EFFECTS[: settings.effects]))
-        probe = training.probe if settings.shrinkage is None else None
-        residuals, probe_residuals = ratings.values - offset, probe.values - offset if probe else offset[:0]
-        for number in (number for number in range(settings.effects) if _applies(number, pairs)):
+        residuals = ratings.values - offset
+        probe = None  # with residuals for values
+        if settings.shrinkage is None and training.probe:
+            probe = Probe(training.probe.pairs, training.probe.values - offset)
+        for number in range(settings.effects):
+            if not _applies(number, pairs):
+                continue
             counts = _regress(number, state, ratings.start, pairs, residuals)
             if probe and _applies(number, probe.pairs):
-                shrinkage[number] = _best_shrinkage(number, state, counts, probe.pairs, probe_residuals)
+                shrinkage[number] = _best_shrinkage(number, state, counts, probe.pairs, probe.values)
             _shrink(number, state, counts, shrinkage[number])
             _add(number, state, pairs, -1.0, residuals)
             if probe and _applies(number, probe.pairs):
-                _add(number, state, probe.pairs, -1.0, probe_residuals)
+                _add(number, state, probe.pairs, -1.0, probe.values)
         return cls(settings.model_copy(update={"shrinkage": tuple(shrinkage)}), ratings, state)
 
     @property
     def uses_times(self) -> bool:
-        aged = (number for number, effect in enumerate(EFFECTS) if effect.covariate == AGE)
+        aged = [number for number, effect in enumerate(EFFECTS) if effect.covariate == AGE]
         return any(_lines(self.state, number)[:, SLOPE].any() for number in aged)
 
     def predict(self, pairs: Pairs) -> Floats:
@@ -255,12 +283,16 @@ class GlobalEffects(Member[GlobalEffectsSettings]):
         return predictions
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        pairs, residuals = ratings.pairs(), ratings.values - self.state["offset"]
-        state = {**self.state, **_describe("user", ratings, pairs, self.state["user_traits"][:, -1])}
-        for number, shrinkage in enumerate((self.settings.shrinkage or ())[: self.settings.effects]):
-            # An effect of age that training had no dates for stays out.
-            if _applies(number, pairs) and (EFFECTS[number].covariate != AGE or state["item_first_times"].any()):
-                if EFFECTS[number].owner == "user":
-                    _shrink(number, state, _regress(number, state, ratings.start, pairs, residuals), shrinkage)
-                _add(number, state, pairs, -1.0, residuals)
+        pairs = ratings.pairs()
+        residuals = ratings.values - self.state["offset"]
+        state = self.state | _describe("user", ratings, pairs, average=self.state["user_traits"][:, -1])
+        shrinkages = self.settings.shrinkage or ()
+        for number, shrinkage in enumerate(shrinkages[: self.settings.effects]):
+            effect = EFFECTS[number]
+            if effect.covariate == AGE and not (pairs.dated and state["item_first_times"].any()):
+                continue  # these ratings have no dates, or training had none
+            if effect.owner == "user":
+                counts = _regress(number, state, ratings.start, pairs, residuals)
+                _shrink(number, state, counts, shrinkage)
+            _add(number, state, pairs, -1.0, residuals)
         return self.with_users(ratings, **state)

@@ -4,21 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from members.epochs import EpochCount, FixedSettings
+from members.epochs import SamplerSettings
 from members.factors import FACTORS
 
 
-class GibbsSettings(FixedSettings):
+class GibbsSettings(SamplerSettings):
     factors: int = Field(30, ge=1, le=4096, description=FACTORS)
-    epochs: EpochCount = Field(120, description="Sweeps of the sampler. More never hurt, so it runs them all.")
-    burn_in: float = Field(0.15, ge=0, lt=1, description="The share of the sweeps, at the start, that is discarded.")
-    averages: int = Field(
-        4,
-        ge=1,
-        le=64,
-        description="The other sweeps are cut into this many runs, and each run's mean factors are kept. "
-        "The saved model grows in proportion.",
-    )
     likelihood: Literal["auto", "probit", "gaussian"] = Field(
         "auto",
         description="`probit` treats ratings as ordered levels, and `gaussian` as numbers. "

@@ -4,7 +4,8 @@ from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from members.epochs import OrderedSettings, Patience
+from members.contract import restated
+from members.epochs import OrderedSettings
 from members.factors import FACTORS
 
 
@@ -12,7 +13,7 @@ class ImplicitSettings(OrderedSettings):
     usual_epochs: ClassVar[int] = 30
 
     factors: int = Field(46, ge=1, le=100_000, description=FACTORS)
-    patience: Patience = 3
+    patience: int = restated(OrderedSettings, "patience", 3)
     user_factors: bool = Field(
         True, description="Whether users have factors p. Without them, a user is a bias and the items that they chose."
     )

@@ -8,18 +8,21 @@ from pydantic import Field, model_validator
 from members.contract import Cost, Shape, Training
 from members.data import Interactions, RatingMatrix
 from members.epochs import IterativeMember
-from members.factors import BIASES, FactorMember
+from members.factors import FactorMember
 from members.kernels.jit import Matrix
 from members.layout import Array, Layout
-from members.least_squares.rows import AlternatingTrainer, Method, RowSettings, View, alternating_cost, fold_in_rows
+from members.least_squares.kernel import Method
+from members.least_squares.rows import AlternatingTrainer, RowSettings, View, alternating_cost, fold_in_rows
 
 _WARM_SWEEPS, _COLD_SWEEPS = 8, 200  # of coordinate descent: from the last epoch's row, and from zero
 
 
 class RidgeSettings(RowSettings):
-    penalty: float = Field(0.03, ge=0)  # λ, per rating
-    ridge: float = Field(8, ge=0)  # per user or item
-    bias_shrinkage: float = Field(4, ge=0)  # in ratings
+    penalty: float = Field(0.03, ge=0, description="How strongly factors are drawn towards 0, per rating (λ).")
+    ridge: float = Field(
+        8, ge=0, description="The same, once for each user or item. With 0, this is Bell and Koren's equation 4."
+    )
+    bias_shrinkage: float = Field(4, ge=0, description="Draws a bias towards the mean bias, as so many ratings would.")
 
     @model_validator(mode="after")
     def _has_one_solution(self) -> Self:
@@ -29,7 +32,7 @@ class RidgeSettings(RowSettings):
 
 
 class AlsSettings(RidgeSettings):
-    non_negative: bool = False  # the biases stay free
+    non_negative: bool = Field(False, description="Whether the factors are kept at 0 or above. The biases stay free.")
 
 
 class AlsTrainer(AlternatingTrainer[AlsSettings]):
@@ -40,10 +43,13 @@ class AlsTrainer(AlternatingTrainer[AlsSettings]):
                 np.abs(rows, out=rows)
 
     def plan_step(self, view: View, epoch: int) -> tuple[Matrix, Method]:
-        settings, mean = self.settings, np.zeros(self.size - 1)
-        mean[0] = self.arrays[f"{view.name}_rows"][-1, BIASES - 1 - view.fixed]  # the last row is the mean one
-        prior = view.prior(np.diag([settings.bias_shrinkage] + [settings.ridge] * settings.factors), mean)
-        return prior, Method(settings.penalty, _WARM_SWEEPS if settings.non_negative else 0)
+        settings = self.settings
+        mean_row = self.arrays[f"{view.side}_rows"][-1]
+        mean = np.zeros(self.size - 1)
+        mean[0] = mean_row[view.unknowns(self.size)[0]]  # the bias
+        precision = np.diag([settings.bias_shrinkage] + [settings.ridge] * settings.factors)
+        prior = view.prior(precision, mean)
+        return prior, Method(settings.penalty, sweeps=_WARM_SWEEPS if settings.non_negative else 0)
 
 
 class Als(FactorMember[AlsSettings], IterativeMember[AlsSettings]):
@@ -68,5 +74,5 @@ class Als(FactorMember[AlsSettings], IterativeMember[AlsSettings]):
         return alternating_cost(settings, shape, copies=3)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        method = Method(self.settings.penalty, _COLD_SWEEPS if self.settings.non_negative else 0)
+        method = Method(self.settings.penalty, sweeps=_COLD_SWEEPS if self.settings.non_negative else 0)
         return self.with_users(ratings, user_rows=fold_in_rows(ratings, self.state, method))

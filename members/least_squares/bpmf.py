@@ -3,37 +3,41 @@
 from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field
 
-from members.contract import Cost, Shape, Training
+from members.contract import Cost, Shape, Training, restated
 from members.data import Interactions, RatingMatrix
-from members.epochs import EpochCount, FixedSettings, FixedTrainer, IterativeMember
+from members.epochs import FixedTrainer, IterativeMember, SamplerSettings
 from members.factors import FactorMember
 from members.kernels.jit import Matrix
 from members.kernels.scalars import random_stream
 from members.kernels.vectors import aligned_copy
 from members.layout import Array, Layout, State
-from members.least_squares.rows import AlternatingTrainer, Method, RowSettings, View, alternating_cost, fold_in_rows
+from members.least_squares.kernel import Method
+from members.least_squares.rows import AlternatingTrainer, RowSettings, View, alternating_cost, fold_in_rows
 
 _MEAN_WEIGHT = 2  # the hyperprior's mean of 0 counts as so many rows
 _PRIORS, _ROWS, _NOISE = range(3)  # uses of random numbers
+_AVERAGED = ("user_rows", "item_rows", "user_prior")
 
 
-class BpmfSettings(RowSettings, FixedSettings):
-    epochs: EpochCount = 120
-    burn_in: float = Field(0.2, ge=0, lt=1)  # the share of the epochs whose samples are dropped
-    averages: int = Field(5, ge=1, le=1000)  # runs of consecutive samples whose mean factors are kept
+class BpmfSettings(SamplerSettings, RowSettings):
+    burn_in: float = restated(SamplerSettings, "burn_in", 0.2)
+    averages: int = restated(SamplerSettings, "averages", 5)
 
 
 def draw_prior(rows: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A precision and a mean from their Normal-Wishart posterior, given the rows."""
     count, size = rows.shape
-    average, weight = rows.mean(axis=0), _MEAN_WEIGHT + count
+    average = rows.mean(axis=0)
+    weight = _MEAN_WEIGHT + count
     scatter = np.eye(size) + rows.T @ rows - count**2 / weight * np.outer(average, average)
+    # Bartlett's decomposition of a draw from the Wishart distribution.
     bartlett = np.tril(rng.standard_normal((size, size)), -1)
     np.fill_diagonal(bartlett, np.sqrt(rng.chisquare(size + count - np.arange(size))))
     root = np.linalg.solve(np.linalg.cholesky(scatter).T, bartlett)
-    return root @ root.T, count / weight * average + np.linalg.solve(root.T, rng.standard_normal(size)) / weight**0.5
+    precision = root @ root.T
+    mean = count / weight * average + np.linalg.solve(root.T, rng.standard_normal(size)) / weight**0.5
+    return precision, mean
 
 
 class BpmfTrainer(AlternatingTrainer[BpmfSettings], FixedTrainer[BpmfSettings]):
@@ -41,14 +45,16 @@ class BpmfTrainer(AlternatingTrainer[BpmfSettings], FixedTrainer[BpmfSettings]):
         super().__init__(settings, training)
         self.dropped = int(settings.burn_in * settings.epochs)
         self.runs = min(settings.averages, settings.epochs - self.dropped)
-        for name in ("user_rows", "item_rows", "user_prior"):
+        for name in _AVERAGED:
             self.arrays[f"{name}_sums"] = np.zeros((self.runs, *self.arrays[name].shape), np.float32)
-        self.arrays |= {"samples": np.zeros(self.runs, np.float32), "noise": np.ones(1)}
+        self.arrays["samples"] = np.zeros(self.runs, np.float32)
+        self.arrays["noise"] = np.ones(1)
 
     def plan_step(self, view: View, epoch: int) -> tuple[Matrix, Method]:
-        seed, noise = self.training.seed, float(self.arrays["noise"][0])
+        seed = self.training.seed
+        noise = float(self.arrays["noise"][0])
         rng = np.random.default_rng(random_stream(seed, _PRIORS, epoch, view.fixed))
-        precision, mean = draw_prior(view.rated_rows(self.arrays[f"{view.name}_rows"], self.size), rng)
+        precision, mean = draw_prior(view.rated_rows(self.arrays[f"{view.side}_rows"], self.size), rng)
         method = Method(noise=noise, stream=random_stream(seed, _ROWS, epoch, view.fixed))
         return view.prior(noise * precision, mean), method
 
@@ -58,7 +64,7 @@ class BpmfTrainer(AlternatingTrainer[BpmfSettings], FixedTrainer[BpmfSettings]):
         if epoch >= self.dropped:
             run = (epoch - self.dropped) * self.runs // (self.settings.epochs - self.dropped)
             self.arrays["samples"][run] += 1
-            for name in ("user_rows", "item_rows", "user_prior"):
+            for name in _AVERAGED:
                 self.arrays[f"{name}_sums"][run] += self.arrays[name]
 
     def shows_progress(self, epoch: int) -> bool:
@@ -100,11 +106,18 @@ class Bpmf(FactorMember[BpmfSettings], IterativeMember[BpmfSettings]):
         return alternating_cost(settings, shape, copies=5 + 2 * settings.averages)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        state, runs = self.state, len(self.state["shares"])
+        state = self.state
+        runs = len(state["shares"])
         local, items = ratings.with_own_items()
-        item_rows, cold_rows = np.hsplit(state["item_rows"][items], runs), np.hsplit(state["user_rows"][-1:], runs)
+        item_rows = np.hsplit(state["item_rows"][items], runs)
+        cold_rows = np.hsplit(state["user_rows"][-1:], runs)
         user_rows = []
-        for share, prior, facing, cold in zip(state["shares"], state["user_priors"], item_rows, cold_rows, strict=True):
-            run = {**state, "user_prior": prior, "item_rows": aligned_copy(facing), "user_rows": cold / share}
-            user_rows.append(share * fold_in_rows(local, run, Method()))
+        for run, share in enumerate(state["shares"]):
+            run_state = {
+                "offset": state["offset"],
+                "user_prior": state["user_priors"][run],
+                "item_rows": aligned_copy(item_rows[run]),
+                "user_rows": cold_rows[run] / share,
+            }
+            user_rows.append(share * fold_in_rows(local, run_state, Method()))
         return self.with_users(ratings, user_rows=np.hstack(user_rows))

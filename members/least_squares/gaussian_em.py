@@ -4,14 +4,15 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from members.contract import Cost, Shape, Training
+from members.contract import Cost, Shape, Training, restated
 from members.data import Interactions, RatingMatrix
-from members.epochs import IterativeMember, Patience
+from members.epochs import IterativeMember
 from members.factors import FactorMember
 from members.kernels.jit import Matrix
 from members.kernels.vectors import aligned_zeros
 from members.layout import Array, Layout, State
-from members.least_squares.rows import AlternatingTrainer, Method, RowSettings, View, alternating_cost, fold_in_rows
+from members.least_squares.kernel import Method
+from members.least_squares.rows import AlternatingTrainer, RowSettings, View, alternating_cost, fold_in_rows
 
 _FIRST_RIDGE = 10  # stands in for the priors until there are rows to learn them from
 _LEAST_VARIANCE = 1e-6  # that of a factor which the ratings do not need falls without end
@@ -20,7 +21,8 @@ _LEAST_VARIANCE = 1e-6  # that of a factor which the ratings do not need falls w
 class GaussianEmSettings(RowSettings):
     usual_epochs: ClassVar[int] = 30
 
-    patience: Patience = 10  # the probe's error wavers while the priors settle
+    # The probe's error wavers while the priors settle.
+    patience: int = restated(RowSettings, "patience", 10)
 
 
 class GaussianEmTrainer(AlternatingTrainer[GaussianEmSettings]):
@@ -31,11 +33,12 @@ class GaussianEmTrainer(AlternatingTrainer[GaussianEmSettings]):
         self.arrays["noise"] = np.ones(1, np.float32)
 
     def plan_step(self, view: View, epoch: int) -> tuple[Matrix, Method]:
-        noise, variances = float(self.arrays["noise"][0]), self.arrays[f"{view.name}_variances"]
+        noise = float(self.arrays["noise"][0])
+        variances = self.arrays[f"{view.side}_variances"]
         method = Method(noise=noise, variances=variances, facing_variances=self.arrays[f"{view.facing}_variances"])
         if epoch == 0:
             return view.prior(_FIRST_RIDGE * np.eye(self.size - 1), np.zeros(self.size - 1)), method
-        rows = view.rated_rows(self.arrays[f"{view.name}_rows"], self.size)
+        rows = view.rated_rows(self.arrays[f"{view.side}_rows"], self.size)
         mean = rows.mean(axis=0)
         rows -= mean
         scatter = rows.T @ rows + np.diag(view.rated_rows(variances, self.size).sum(axis=0))

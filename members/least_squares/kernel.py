@@ -4,33 +4,64 @@ The row's constant 1 faces the other side's bias. That coordinate, `fixed`, is n
 row `fixed` of the Gram matrix is then the right-hand side. Only the upper triangle is kept, in whole vectors.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from members.factors import BIASES, ITEM_BIAS
 from members.kernels.bounded import solve_bounded
-from members.kernels.jit import (
-    DoublesOut,
-    Floats,
-    FloatsOut,
-    Ints,
-    Longs,
-    Matrix,
-    MatrixOut,
-    inline,
-    lean_kernel,
-)
+from members.kernels.jit import DoublesOut, Floats, FloatsOut, Ints, Longs, Matrix, MatrixOut, inline, lean_kernel
 from members.kernels.scalars import random_normal
 from members.kernels.vectors import LANES, Vector, aligned_zeros, dot, fma, load, splat, store
 
 _BATCH = 64  # facing rows that are gathered at a time, to stay in the nearest cache
+_NO_WEIGHTS: Floats = np.zeros(0, np.float32)
+_NO_VARIANCES: MatrixOut = np.zeros((0, 0), np.float32)
 
 Four = tuple[Vector, Vector, Vector, Vector]
 
 
-def scratch(width: int) -> tuple[MatrixOut, MatrixOut, FloatsOut, FloatsOut]:
-    """A thread's `gram`, `batch`, `right` and `solution`."""
-    right, solution = aligned_zeros(2, width)
-    return aligned_zeros(width, width), aligned_zeros(_BATCH, width), right, solution
+class Observations(NamedTuple):
+    """Ratings to fit rows to."""
+
+    others: Ints  # each one's row on the other side
+    values: Floats
+    offset: float  # is taken off the values
+    root_weights: Floats = _NO_WEIGHTS  # the root of each one's weight; without them, all weigh 1
+
+
+class Problem(NamedTuple):
+    """What the equations of all one side's rows share."""
+
+    facing: Matrix  # the other side's rows
+    prior: Matrix  # what the prior adds to a Gram matrix, padded to the rows' width
+    fixed: int
+    size: int  # of a row without its padding
+
+
+class Method(NamedTuple):
+    """How a row's solution departs from plain least squares with a prior."""
+
+    penalty: float = 0.0  # per rating, on the factors
+    sweeps: int = 0  # if any: keep the factors non-negative, by coordinate descent from the present rows
+    noise: float = 0.0  # the variance of a rating, for the next two
+    stream: int = 0  # if any: draw each row from its posterior
+    variances: MatrixOut = _NO_VARIANCES  # if any: get each coordinate's posterior variance,
+    facing_variances: Matrix = _NO_VARIANCES  # and allow for those of the other side
+
+
+class Scratch(NamedTuple):
+    """One thread's room for one row's equations."""
+
+    gram: MatrixOut
+    batch: MatrixOut
+    right: FloatsOut  # the right-hand side
+    solution: FloatsOut
+
+    @staticmethod
+    def of_width(width: int) -> "Scratch":
+        right, solution = aligned_zeros(2, width)
+        return Scratch(aligned_zeros(width, width), aligned_zeros(_BATCH, width), right, solution)
 
 
 @inline
@@ -67,35 +98,28 @@ def _add_outer_products(gram: MatrixOut, batch: Matrix, count: int, size: int) -
             upper, lower = _load_four(gram, at, width), _load_four(gram, at + 4 * width, width)
             for n in range(count):
                 facing = load(batch, n * width + column)
-                upper, lower = _add_four(upper, batch, n, row, facing), _add_four(lower, batch, n, row + 4, facing)
+                upper = _add_four(upper, batch, n, row, facing)
+                lower = _add_four(lower, batch, n, row + 4, facing)
             _store_four(gram, at, width, upper)
             _store_four(gram, at + 4 * width, width, lower)
 
 
 @inline
 def _add_ratings(
-    gram: MatrixOut,
-    batch: MatrixOut,
-    first: int,
-    last: int,
-    others: Ints,
-    values: Floats,
-    root_weights: Floats,
-    offset: float,
-    facing: Matrix,
-    fixed: int,
-    size: int,
+    gram: MatrixOut, batch: MatrixOut, first: int, last: int, seen: Observations, problem: Problem
 ) -> None:
+    """Add the observations from `first` up to `last` to a Gram matrix."""
+    facing, fixed = problem.facing, problem.fixed
     width = len(gram)
     for begin in range(first, last, _BATCH):
         count = min(_BATCH, last - begin)
         for n in range(count):
-            other = max(others[begin + n], 0)
-            scale = root_weights[begin + n] if len(root_weights) else np.float32(1)
+            other = max(seen.others[begin + n], 0)
+            scale = seen.root_weights[begin + n] if len(seen.root_weights) else np.float32(1)
             for k in range(0, width, LANES):
                 store(batch, n * width + k, splat(scale) * load(facing, other * width + k))
-            batch[n, fixed] = scale * (values[begin + n] - np.float32(offset) - facing[other, fixed])
-        _add_outer_products(gram, batch, count, size)
+            batch[n, fixed] = scale * (seen.values[begin + n] - np.float32(seen.offset) - facing[other, fixed])
+        _add_outer_products(gram, batch, count, problem.size)
 
 
 @inline
@@ -137,6 +161,7 @@ def _eliminate(gram: MatrixOut, right: FloatsOut, size: int) -> None:
 
 @inline
 def _substitute(gram: Matrix, right: FloatsOut, solution: FloatsOut, size: int) -> None:
+    """Solve U x = right, from the last coordinate up."""
     for k in range(size - 1, -1, -1):
         solution[k] = known = right[k] / gram[k, k]
         for row in range(k):
@@ -148,121 +173,115 @@ def fit_rows(
     first: int,
     last: int,
     start: Longs,
-    others: Ints,
-    values: Floats,
-    offset: float,
-    facing: Matrix,
-    facing_variances: Matrix,
-    prior: Matrix,
-    fixed: int,
-    size: int,
-    penalty: float,
-    sweeps: int,
-    noise: float,
-    stream: int,
+    seen: Observations,
+    problem: Problem,
+    method: Method,
     rows: MatrixOut,
-    variances: MatrixOut,
-    errors: DoublesOut,
-    no_weights: Floats,
-    gram: MatrixOut,
-    batch: MatrixOut,
-    right: FloatsOut,
-    solution: FloatsOut,
+    squares: DoublesOut,
+    scratch: Scratch,
 ) -> None:
-    """See `members.least_squares.rows.solve_rows`."""
+    """Solve for each of these rows that has ratings. Unless `squares` is empty, it gets each row's squared errors."""
+    facing, prior, fixed, size = problem
+    gram, batch, right, solution = scratch
+    variances = method.variances
     width = len(gram)
     for row in range(first, last):
         begin, end = start[row], start[row + 1]
         if begin == end:
             continue
+
+        # Build its equations.
         _clear(gram)
-        _add_ratings(gram, batch, begin, end, others, values, no_weights, offset, facing, fixed, size)
+        _add_ratings(gram, batch, begin, end, seen, problem)
         if len(variances):
             for k in range(0, width, LANES):  # the batch is free again: its first row sums the facing variances
                 summed = splat(0)
                 for n in range(begin, end):
-                    summed = summed + load(facing_variances, others[n] * width + k)
+                    summed = summed + load(method.facing_variances, seen.others[n] * width + k)
                 store(batch, k, summed)
             for k in range(size):
                 gram[k, k] += batch[0, k]
-        _pose(gram, right, prior, 1.0, penalty * (end - begin), fixed, size)
+        _pose(gram, right, prior, 1.0, method.penalty * (end - begin), fixed, size)
         error = 0.0
         if len(variances):
             for k in range(size):
-                variances[row, k] = 0 if k == fixed else noise / gram[k, k]
+                variances[row, k] = 0 if k == fixed else method.noise / gram[k, k]
                 error += variances[row, k] * (gram[k, k] - prior[k, k])
 
-        if sweeps:
+        # Solve them.
+        if method.sweeps:
             for k in range(size):
                 solution[k] = rows[row, k]
-                for above in range(k & -LANES):
+                for above in range(k & -LANES):  # coordinate descent needs the lower triangle too
                     gram[k, above] = gram[above, k]
-            solve_bounded(gram, right, solution, size, BIASES, np.inf, sweeps)
+            solve_bounded(gram, right, solution, size, BIASES, np.inf, method.sweeps)
         else:
             _eliminate(gram, right, size)
-            if stream:
+            if method.stream:
                 for k in range(size):
-                    right[k] += np.sqrt(np.float32(noise) * gram[k, k]) * random_normal(stream, row * size + k)
+                    deviation = np.sqrt(np.float32(method.noise) * gram[k, k])
+                    right[k] += deviation * random_normal(method.stream, row * size + k)
             _substitute(gram, right, solution, size)
         solution[fixed] = 1
         for k in range(0, width, LANES):
             store(rows, row * width + k, load(solution, k))
 
-        if len(errors):
+        # Sum its squared errors. With variances, that is their expectation.
+        if len(squares):
             if len(variances):
                 for k in range(size):
                     error += solution[k] ** 2 * batch[0, k]
             for n in range(begin, end):
-                error += (values[n] - offset - dot(rows, row * width, facing, others[n] * width, width)) ** 2
-            errors[row] = error
+                score = dot(rows, row * width, facing, seen.others[n] * width, width)
+                error += (seen.values[n] - seen.offset - score) ** 2
+            squares[row] = error
+
+
+class NearQueries(NamedTuple):
+    """Queries with one user's together, and those of their users' ratings that get an extra weight."""
+
+    users: Ints
+    items: Ints
+    counts: Ints  # of such ratings
+    near: Observations  # every query has room for equally many
 
 
 @lean_kernel
 def refit_users(
-    users: Ints,
-    items: Ints,
-    counts: Ints,
-    near_items: Ints,
-    near_values: Floats,
-    root_weights: Floats,
+    queries: NearQueries,
     start: Longs,
-    rated_items: Ints,
-    values: Floats,
-    offset: float,
-    item_rows: Matrix,
-    prior: Matrix,
-    size: int,
+    seen: Observations,
+    problem: Problem,
     penalty: float,
     out: FloatsOut,
-    no_weights: Floats,
     user_gram: MatrixOut,
-    gram: MatrixOut,
-    batch: MatrixOut,
-    right: FloatsOut,
-    solution: FloatsOut,
+    scratch: Scratch,
 ) -> None:
-    """Score each query that has neighbours by a row fitted with extra weight on them. Their arrays are flattened."""
-    width, stride, current = len(gram), len(near_items) // len(users), -1
-    for query in range(len(users)):
-        if not counts[query]:
+    """Score each query that has neighbours by a row that is fitted with extra weight on them."""
+    gram, batch, right, solution = scratch
+    size = problem.size
+    width = len(gram)
+    room = len(queries.near.others) // len(queries.users)
+    current = -1  # the user whose plain Gram matrix is in `user_gram`
+    for query in range(len(queries.users)):
+        if not queries.counts[query]:
             continue
-        begin, end = start[users[query]], start[users[query] + 1]
-        if users[query] != current:
-            current = users[query]
+        user = queries.users[query]
+        begin, end = start[user], start[user + 1]
+        if user != current:
+            current = user
             _clear(user_gram)
-            _add_ratings(
-                user_gram, batch, begin, end, rated_items, values, no_weights, offset, item_rows, ITEM_BIAS, size
-            )
+            _add_ratings(user_gram, batch, begin, end, seen, problem)
         for at in range(0, gram.size, LANES):
             store(gram, at, load(user_gram, at))
-        first, last, extra = query * stride, query * stride + counts[query], 0.0
-        _add_ratings(
-            gram, batch, first, last, near_items, near_values, root_weights, offset, item_rows, ITEM_BIAS, size
-        )
+        first = query * room
+        last = first + queries.counts[query]
+        _add_ratings(gram, batch, first, last, queries.near, problem)
+        extra = 0.0
         for n in range(first, last):
-            extra += root_weights[n] ** 2
+            extra += queries.near.root_weights[n] ** 2
         # Scaling the prior up is the same as scaling the weights down to their first sum.
-        _pose(gram, right, prior, 1 + extra / (end - begin), penalty * (end - begin), ITEM_BIAS, size)
+        _pose(gram, right, problem.prior, 1 + extra / (end - begin), penalty * (end - begin), ITEM_BIAS, size)
         _eliminate(gram, right, size)
         _substitute(gram, right, solution, size)
-        out[query] = offset + dot(solution, 0, item_rows, items[query] * width, width)
+        out[query] = seen.offset + dot(solution, 0, problem.facing, queries.items[query] * width, width)

@@ -6,23 +6,23 @@ import numpy as np
 from pydantic import Field
 
 from members.baselines.biases import Biases
-from members.contract import Cost, Member, Shape, Training
-from members.data import Interactions, Pairs, RatingMatrix
+from members.contract import Cost, Member, Shape, Training, restated
+from members.data import NO_TIMES, Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats, Matrix
 from members.kernels.vectors import aligned_zeros
 from members.layout import Layout
 from members.least_squares.als import Als, AlsSettings, RidgeSettings
-from members.least_squares.kernel import refit_users, scratch
-from members.least_squares.rows import NO_WEIGHTS, padded_prior
+from members.least_squares.kernel import NearQueries, Observations, Scratch, refit_users
+from members.least_squares.rows import View
 from members.neighbours.member import ROUGH_BIASES
 from members.neighbours.search import SEARCH_LAYOUT, Neighbourhoods, SearchSettings, from_neighbours
 from members.neighbours.similarity import similar_items, similarity_cost
 
 
 class NeighbourhoodAlsSettings(RidgeSettings, SearchSettings):
-    neighbours: int = Field(50, ge=1, le=1000)
-    shrinkage: float = Field(30, ge=0)
-    power: float = Field(6, ge=0, le=12)
+    neighbours: int = restated(SearchSettings, "neighbours", 50)
+    shrinkage: float = Field(30, ge=0, description="Draws a pair's MSE towards the average, as so many raters would.")
+    power: float = Field(6, ge=0, le=12, description="How much more weight similar items get. With 0 they get none.")
 
     def factorization(self) -> AlsSettings:
         return AlsSettings(**self.model_dump(include=set(RidgeSettings.model_fields)))
@@ -36,8 +36,9 @@ class NeighbourhoodAls(Member[NeighbourhoodAlsSettings]):
         s_ij = (prior / MSE(i, j))^power        for the `neighbours` nearest to i among its `candidates`
         s_ij = 1                                for the others, as for an item that shares no rater with i
 
-    MSE is the shrunk mean squared difference of two items' ratings less their biases (`similar_items`). The weights
-    are scaled to a mean of 1, so that a power of 0 gives `Als` itself. So does a query without neighbours.
+    MSE is the shrunk mean squared difference of two items' ratings less their biases, and the prior is its average.
+    The weights are scaled to a mean of 1, so that a power of 0 gives `Als` itself.
+    So does a query without neighbours.
     """
 
     settings_class = NeighbourhoodAlsSettings
@@ -46,12 +47,14 @@ class NeighbourhoodAls(Member[NeighbourhoodAlsSettings]):
 
     @classmethod
     def cost(cls, settings: NeighbourhoodAlsSettings, shape: Shape) -> Cost:
-        rows, lists = Als.cost(settings.factorization(), shape), similarity_cost(settings.candidates, shape)
+        rows = Als.cost(settings.factorization(), shape)
+        lists = similarity_cost(settings.candidates, shape)
         return Cost(rows.bytes + lists.bytes, 2 * rows.seconds + lists.seconds)
 
     @classmethod
     def fit(cls, settings: NeighbourhoodAlsSettings, training: Training) -> Self:
-        ratings, base = training.ratings, Als.fit(settings.factorization(), training)
+        ratings = training.ratings
+        base = Als.fit(settings.factorization(), training)
         residuals = Biases.fit(ROUGH_BIASES, Training(ratings, training.unrated)).residuals(ratings)
         lists = similar_items(ratings.with_values(residuals), "distance", settings.shrinkage, settings.candidates)
         # The kernel adds a neighbour's row once more, scaled by the root of its extra weight.
@@ -63,16 +66,29 @@ class NeighbourhoodAls(Member[NeighbourhoodAlsSettings]):
         return Als(self.settings.factorization(), self.rated, self.state)
 
     def predict(self, pairs: Pairs) -> Floats:
-        state, base, width = self.state, self._base(), self.state["item_rows"].shape[1]
-        ratings = self.rated.start, self.rated.items, state["values"], float(state["offset"][0]), state["item_rows"]
-        penalties = padded_prior(state["user_prior"], width), len(state["user_prior"]), self.settings.penalty
+        state = self.state
+        base = self._base()
+        offset = float(state["offset"][0])
+        ratings = RatingMatrix(self.rated.start, self.rated.items, NO_TIMES, self.rated.n_items, state["values"])
+        view = View.of_users(ratings, offset)
+        problem = view.problem(state["item_rows"], state["user_prior"])
+        width = len(problem.prior)
 
         def refit(near: Neighbourhoods) -> Floats:
-            queries, out = near.queries, base.predict(near.queries)
-            flat = near.counts, near.items.ravel(), near.values.ravel(), near.similarities.ravel()
-            spare = NO_WEIGHTS, aligned_zeros(width, width), *scratch(width)
-            arguments: tuple = queries.users, queries.items, *flat, *ratings, *penalties, out, *spare
-            refit_users(*arguments)
+            weighted = Observations(near.items.ravel(), near.values.ravel(), offset, near.similarities.ravel())
+            queries = NearQueries(near.users, near.query_items, near.counts, weighted)
+            out = base.predict(near.queries())
+            user_gram = aligned_zeros(width, width)
+            refit_users(
+                queries,
+                view.start,
+                view.ratings,
+                problem,
+                self.settings.penalty,
+                out,
+                user_gram,
+                Scratch.of_width(width),
+            )
             return out
 
         return from_neighbours(refit, pairs, self.rated, state, self.settings.neighbours)

@@ -1,6 +1,6 @@
 """Item kNN with jointly derived interpolation weights."""
 
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -8,7 +8,7 @@ from pydantic import Field
 from members.contract import Cost, Shape, Training, UnsuitableDataError
 from members.data import Interactions, RatingMatrix
 from members.kernels.bounded import solve_bounded
-from members.kernels.jit import Floats, FloatsOut, IntMatrix, Ints, Matrix, MatrixOut, inline, lean_kernel
+from members.kernels.jit import Floats, FloatsOut, MatrixOut, inline, lean_kernel
 from members.kernels.vectors import aligned_zeros, padded
 from members.layout import Array, Layout, State, misfit
 from members.neighbours.member import NeighbourMember, NeighbourSettings
@@ -21,7 +21,9 @@ _LARGEST_WEIGHT = 1.0  # entries come from different users, so the problem may h
 
 
 class BknbSettings(NeighbourSettings):
-    product_shrinkage: float = Field(200, ge=0)  # β, in common raters
+    product_shrinkage: float = Field(
+        200, ge=0, description="Draws a pair's mean product towards the average, as so many common raters would (β)."
+    )
 
 
 def _triangle_size(items: int) -> int:
@@ -34,27 +36,27 @@ def _product(triangle: Floats, item: int, other: int) -> np.float32:
     return triangle[(high * (high + 1) >> 1) + low]
 
 
+class _Scratch(NamedTuple):
+    """Room for one query's equations."""
+
+    matrix: MatrixOut
+    right: FloatsOut
+    weights: FloatsOut
+
+
 @lean_kernel
-def _interpolate(
-    items: Ints,
-    counts: Ints,
-    near_items: IntMatrix,
-    near_values: Matrix,
-    triangle: Floats,
-    matrix: MatrixOut,
-    right: FloatsOut,
-    weights: FloatsOut,
-    out: FloatsOut,
-) -> None:
-    for query in range(len(items)):
-        count = counts[query]
+def _interpolate(near: Neighbourhoods, triangle: Floats, scratch: _Scratch, out: FloatsOut) -> None:
+    matrix, right, weights = scratch
+    for query in range(len(near.counts)):
+        count = near.counts[query]
         for j in range(count):
-            weights[j], right[j] = 0, _product(triangle, items[query], near_items[query, j])
+            weights[j] = 0
+            right[j] = _product(triangle, near.query_items[query], near.items[query, j])
             for k in range(j + 1):
-                matrix[j, k] = matrix[k, j] = _product(triangle, near_items[query, j], near_items[query, k])
+                matrix[j, k] = matrix[k, j] = _product(triangle, near.items[query, j], near.items[query, k])
         solve_bounded(matrix, right, weights, count, 0, _LARGEST_WEIGHT, _SWEEPS)
         for j in range(count):
-            out[query] += weights[j] * near_values[query, j]
+            out[query] += weights[j] * near.values[query, j]
 
 
 class Bknb(NeighbourMember[BknbSettings]):
@@ -65,7 +67,7 @@ class Bknb(NeighbourMember[BknbSettings]):
         prediction = baseline + sum(w_j * z_uj)
 
     The average is that of all the products in the sums, taken apart for the diagonal and for the rest.
-    A is kept for every pair of items, so memory grows with their square; more than `MOST_ITEMS` are refused.
+    A is kept for every pair of items, so memory grows with their square; more than 25,000 are refused.
     """
 
     settings_class = BknbSettings
@@ -80,7 +82,8 @@ class Bknb(NeighbourMember[BknbSettings]):
 
     @classmethod
     def cost(cls, settings: BknbSettings, shape: Shape) -> Cost:
-        lists, pairs = similarity_cost(settings.candidates, shape), _triangle_size(shape.items)
+        lists = similarity_cost(settings.candidates, shape)
+        pairs = _triangle_size(shape.items)
         return Cost(lists.bytes + 4 * pairs, lists.seconds + 2e-9 * pairs + 1e-8 * settings.neighbours * shape.ratings)
 
     @classmethod
@@ -96,14 +99,15 @@ class Bknb(NeighbourMember[BknbSettings]):
     def relate_items(cls, settings: BknbSettings, residuals: RatingMatrix) -> State:
         square, product = mean_products(residuals)
         triangle = np.full(_triangle_size(residuals.n_items), product, np.float32)
-        triangle[np.arange(1, residuals.n_items + 1).cumsum() - 1] = square
+        diagonal = np.arange(1, residuals.n_items + 1).cumsum() - 1
+        triangle[diagonal] = square
         products = Products(triangle, settings.product_shrinkage)
         lists = similar_items(residuals, settings.similarity, settings.shrinkage, settings.candidates, products)
         return {**lists, "products": triangle}
 
     def correction(self, near: Neighbourhoods) -> Floats:
-        size, out = self.settings.neighbours, np.zeros(len(near.counts), np.float32)
+        size = self.settings.neighbours
         right, weights = aligned_zeros(2, padded(size))
-        scratch = aligned_zeros(size, padded(size)), right, weights
-        _interpolate(near.queries.items, near.counts, near.items, near.values, self.state["products"], *scratch, out)
+        out = np.zeros(len(near.counts), np.float32)
+        _interpolate(near, self.state["products"], _Scratch(aligned_zeros(size, padded(size)), right, weights), out)
         return out

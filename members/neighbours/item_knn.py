@@ -13,8 +13,10 @@ from members.neighbours.similarity import similar_items, similarity_cost
 
 
 class ItemKnnSettings(NeighbourSettings):
-    power: float = Field(2, gt=0, le=16)  # a weight is the similarity to this power
-    damping: float = Field(0.03, ge=0)  # added to the sum of the weights
+    power: float = Field(2, gt=0, le=16, description="A neighbour's weight is its similarity to this power.")
+    damping: float = Field(
+        0.03, ge=0, description="Added to the sum of the weights, so that weak neighbours give way to the baseline."
+    )
 
 
 class ItemKnn(NeighbourMember[ItemKnnSettings]):
@@ -23,7 +25,7 @@ class ItemKnn(NeighbourMember[ItemKnnSettings]):
         prediction = baseline + sum(w_j * z_uj) / (sum(w_j) + damping)        w_j = similarity(i, j)^power
 
     j runs over the `neighbours` items most similar to i that the user has rated, among i's `candidates`.
-    `similar_items` defines the similarity. `damping` lets weak neighbours give way to the baseline.
+    Only positive similarities count.
     """
 
     settings_class = ItemKnnSettings

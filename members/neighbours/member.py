@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
+from pydantic import Field
+
 from members.baselines.biases import AdditiveMember, Biases, BiasSettings, Constant
 from members.contract import Member, Settings, Training
 from members.data import Interactions, Pairs, RatingMatrix
@@ -18,8 +20,14 @@ _BASELINES: dict[str, tuple[type[AdditiveMember[Any]], Settings]] = {
 
 
 class NeighbourSettings(SearchSettings):
-    baseline: Literal["biases", "none"] = "biases"  # with none, only the mean is removed
-    similarity: Literal["pearson", "support"] = "pearson"
+    baseline: Literal["biases", "none"] = Field(
+        "biases", description="What is taken off the ratings first: the `biases` member, or with `none` just the mean."
+    )
+    similarity: Literal["pearson", "support"] = Field(
+        "pearson",
+        description="`pearson` is the correlation of two items' residuals over their common raters. "
+        "`support` is the cosine of who rated them.",
+    )
 
 
 N = TypeVar("N", bound=NeighbourSettings)
@@ -36,7 +44,8 @@ class NeighbourMember(Member[N]):
         """The state's item side, baseline aside."""
 
     @abstractmethod
-    def correction(self, near: Neighbourhoods) -> Floats: ...
+    def correction(self, near: Neighbourhoods) -> Floats:
+        """What each query's neighbours add to its baseline."""
 
     @classmethod
     def fit(cls, settings: N, training: Training) -> Self:

@@ -10,10 +10,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from members.contract import Cost, Shape
-from members.data import RatingMatrix
+from members.data import ByItem, RatingMatrix, SparseMatrix
 from members.kernels.jit import (
     CHECK_BOUNDS,
-    Floats,
     FloatsOut,
     Ints,
     IntsOut,
@@ -22,7 +21,7 @@ from members.kernels.jit import (
     LongsOut,
     MatrixOut,
     inline,
-    kernel,
+    lean_kernel,
 )
 from members.kernels.threads import balanced_cuts, parallel_map
 from members.layout import State
@@ -32,7 +31,8 @@ _MEASURES: tuple[Measure, ...] = ("pearson", "support", "distance")
 _PEARSON, _SUPPORT, _DISTANCE = range(3)
 
 _COUNT, _OWN_SQUARES, _PRODUCTS, _OTHER_SQUARES = range(4)  # the sums kept for a pair of items
-_KEYS_AT_ONCE, _FEWEST_PARTS = 2**19, 64  # many parts, since some items take far longer than others
+_KEYS_AT_ONCE = 2**19
+_FEWEST_PARTS = 64  # many, since some items take far longer than others
 _LEAST_DISTANCE = 0.1  # of the prior; keeps the similarity of identical items finite
 
 
@@ -46,13 +46,46 @@ class Products(NamedTuple):
 _NO_PRODUCTS = Products(np.zeros(0, np.float32), 0.0)
 
 
+class _Scoring(NamedTuple):
+    """How a pair's sums become its similarity."""
+
+    measure: int
+    shrinkage: float
+    counts: Longs  # each item's ratings
+    prior_distance: float
+    products: Products
+
+
+class _Scratch(NamedTuple):
+    """One thread's room for one item. A sort *key* has a similarity in its upper half and an item in its lower."""
+
+    sums: MatrixOut  # by other item; zeros between items
+    partners: IntsOut  # the items that share a rater with it
+    keys: LongsOut
+    key_items: IntsOut  # the same memory, half a key at a time
+    key_similarities: FloatsOut
+
+    @staticmethod
+    def of(n_items: int) -> "_Scratch":
+        keys = np.empty(n_items + 1, np.int64)
+        return _Scratch(
+            sums=np.zeros((n_items, 4), np.float32),
+            partners=np.empty(n_items + 1, np.int32),
+            keys=keys,
+            key_items=keys.view(np.int32),
+            key_similarities=keys.view(np.float32),
+        )
+
+
 @intrinsic
 def _tally(_: Any, sums: Any, row: Any, own: Any, other: Any) -> Any:
     """`sums[row] += 1, own * own, own * other, other * other`, as one short vector."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        table, (at, x, y) = context.make_array(sums)(context, builder, args[0]), args[1:]
-        four, one, zero = ir.VectorType(x.type, 4), x.type(1), x.type(0)
+        array, at, x, y = args
+        table = context.make_array(sums)(context, builder, array)
+        four = ir.VectorType(x.type, 4)
+        zero, one = x.type(0), x.type(1)
         if CHECK_BOUNDS:
             cgutils.do_boundscheck(context, builder, at, builder.extract_value(table.shape, 0))
 
@@ -73,31 +106,33 @@ def _tally(_: Any, sums: Any, row: Any, own: Any, other: Any) -> Any:
 
 
 @inline
-def _sum_pairs(
-    raters: Ints, rows: Ints, start: Longs, items: Ints, values: Floats, sums: MatrixOut, met: IntsOut
-) -> int:
-    """Add up one item's pairs. List in `met` the items that share a rater with it, and give their number."""
-    steps = count = 0
+def _sum_pairs(raters: Ints, rows: Ints, ratings: SparseMatrix, sums: MatrixOut, partners: IntsOut) -> int:
+    """Add up one item's pairs. List the items that share a rater with it, and give their number."""
+    start, items, values = ratings
+    steps = 0
     for n in range(len(raters)):
         steps += start[raters[n] + 1] - start[raters[n]]
     rare = steps < len(sums) // 2  # then noting items on the way is cheaper than looking through them all
+    count = 0
     for n in range(len(raters)):
         own = values[rows[n]]
         for row in range(np.uint64(start[raters[n]]), np.uint64(start[raters[n] + 1])):  # unsigned: no test for < 0
             if rare:
-                met[count] = items[row]
+                partners[count] = items[row]  # written regardless: a branch would be mispredicted
                 count += sums[items[row], _COUNT] == 0
             _tally(sums, items[row], own, values[row])
     if not rare:
         for other in range(len(sums)):
-            met[count] = other
+            partners[count] = other
             count += sums[other, _COUNT] != 0
     return count
 
 
 @inline
 def _similarity(sums: MatrixOut, other: int, measure: int, shrinkage: np.float32, scale: np.float32) -> np.float32:
-    count, products = sums[other, _COUNT], sums[other, _PRODUCTS]
+    """`scale` is the product of the two items' counts for support, and the prior for distance."""
+    count = sums[other, _COUNT]
+    products = sums[other, _PRODUCTS]
     own_squares, other_squares = sums[other, _OWN_SQUARES], sums[other, _OTHER_SQUARES]
     if measure == _PEARSON:
         return products * count / (np.sqrt(own_squares * other_squares) * (count + shrinkage) + np.float32(1e-30))
@@ -108,26 +143,18 @@ def _similarity(sums: MatrixOut, other: int, measure: int, shrinkage: np.float32
 
 
 @inline
-def _score_pairs(
-    item: int,
-    met: Ints,
-    sums: MatrixOut,
-    measure: int,
-    shrinkage: float,
-    counts: Longs,
-    prior_distance: float,
-    triangle: FloatsOut,
-    product_shrinkage: float,
-    key_items: IntsOut,
-    key_similarities: FloatsOut,
-) -> int:
+def _score_pairs(item: int, partners: Ints, scoring: _Scoring, scratch: _Scratch) -> int:
     """Turn the sums into sort keys for the similar items, give their number, and clear the sums."""
+    sums = scratch.sums
+    triangle, product_shrinkage = scoring.products
     found = 0
-    for other in met:
-        scale = np.float32(counts[item] * counts[other] if measure == _SUPPORT else prior_distance)
-        similarity = _similarity(sums, other, measure, np.float32(shrinkage), scale)
-        key_items[2 * found], key_similarities[2 * found + 1] = other, similarity
-        found += (similarity > 0) & (other != item)
+    for other in partners:
+        by_support = scoring.measure == _SUPPORT
+        scale = np.float32(scoring.counts[item] * scoring.counts[other] if by_support else scoring.prior_distance)
+        similarity = _similarity(sums, other, scoring.measure, np.float32(scoring.shrinkage), scale)
+        scratch.key_items[2 * found] = other
+        scratch.key_similarities[2 * found + 1] = similarity
+        found += (similarity > 0) & (other != item)  # keeps the key, without a branch
         if len(triangle) and other <= item:
             at = item * (item + 1) // 2 + other
             shrunk = sums[other, _PRODUCTS] + product_shrinkage * triangle[at]
@@ -140,12 +167,18 @@ def _score_pairs(
 @inline
 def _keep_highest(keys: LongsOut, fewest: int, out: LongsOut) -> None:
     """Copy at least the `fewest` highest of the distinct keys to `out`, which is zeros with room for twice as many."""
-    floor, count, ceiling = 0, len(keys), 2**63 - 1
+    floor, ceiling = 0, 2**63 - 1
+    count = len(keys)  # above the floor, which bisection raises until they fit
     while count >= len(out):
-        middle, above = floor + (ceiling - floor) // 2, 0
+        middle = floor + (ceiling - floor) // 2
+        above = 0
         for n in range(len(keys)):
             above += keys[n] > middle
-        floor, count, ceiling = (middle, above, ceiling) if above >= fewest else (floor, count, middle)
+        if above >= fewest:
+            floor = middle
+            count = above
+        else:
+            ceiling = middle
     at = np.uint64(0)
     for key in keys:
         out[at] = key  # written regardless: a branch would be mispredicted
@@ -153,44 +186,16 @@ def _keep_highest(keys: LongsOut, fewest: int, out: LongsOut) -> None:
     out[at] = 0
 
 
-@kernel
+@lean_kernel
 def _find_similar(
-    first: int,
-    item_start: Longs,
-    raters: Ints,
-    rows: Ints,
-    start: Longs,
-    items: Ints,
-    values: Floats,
-    measure: int,
-    shrinkage: float,
-    counts: Longs,
-    prior_distance: float,
-    triangle: FloatsOut,
-    product_shrinkage: float,
-    sums: MatrixOut,
-    out: LongMatrixOut,
+    first: int, by_item: ByItem, ratings: SparseMatrix, scoring: _Scoring, scratch: _Scratch, out: LongMatrixOut
 ) -> None:
-    """A row of `out` for each item from `first` on. A key has the similarity in its upper half and the item below."""
-    met, keys = np.empty(len(sums) + 1, np.int32), np.empty(len(sums) + 1, np.int64)
-    key_items, key_similarities = keys.view(np.int32), keys.view(np.float32)
+    """Fill a row of `out` with the highest keys of each item from `first` on."""
     for item in range(first, first + len(out)):
-        begin, end = item_start[item], item_start[item + 1]
-        count = _sum_pairs(raters[begin:end], rows[begin:end], start, items, values, sums, met)
-        found = _score_pairs(
-            item,
-            met[:count],
-            sums,
-            measure,
-            shrinkage,
-            counts,
-            prior_distance,
-            triangle,
-            product_shrinkage,
-            key_items,
-            key_similarities,
-        )
-        _keep_highest(keys[:found], out.shape[1] // 2, out[item - first])
+        begin, end = by_item.start[item], by_item.start[item + 1]
+        count = _sum_pairs(by_item.users[begin:end], by_item.rows[begin:end], ratings, scratch.sums, scratch.partners)
+        found = _score_pairs(item, scratch.partners[:count], scoring, scratch)
+        _keep_highest(scratch.keys[:found], out.shape[1] // 2, out[item - first])
 
 
 def mean_products(residuals: RatingMatrix) -> tuple[float, float]:
@@ -199,7 +204,8 @@ def mean_products(residuals: RatingMatrix) -> tuple[float, float]:
     squares = float(np.square(residuals.values).sum(dtype=np.float64))
     user_sums = np.add.reduceat(residuals.values, residuals.start[:-1][counts > 0]).astype(np.float64)
     pairs = int(counts @ (counts - 1))
-    return squares / max(1, len(residuals)), (float(user_sums @ user_sums) - squares) / pairs if pairs else 0.0
+    products = float(user_sums @ user_sums) - squares
+    return squares / max(1, len(residuals)), products / pairs if pairs else 0.0
 
 
 def similar_items(
@@ -215,24 +221,32 @@ def similar_items(
 
     and the prior is the mean of (x - y)^2 over all pairs of items.
     """
-    n_items, (item_start, raters, rows) = residuals.n_items, residuals.by_item()
-    square, product = mean_products(residuals)
-    ratings = residuals.start, residuals.items, residuals.values
-    scoring = _MEASURES.index(measure), shrinkage, np.diff(item_start), max(2 * (square - product), 1e-12), *products
-
+    n_items = residuals.n_items
     candidates = min(candidates, n_items)
+    by_item = residuals.by_item()
+    square, product = mean_products(residuals)
+    scoring = _Scoring(
+        measure=_MEASURES.index(measure),
+        shrinkage=shrinkage,
+        counts=np.diff(by_item.start),
+        prior_distance=max(2 * (square - product), 1e-12),
+        products=products,
+    )
 
     def rank(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         """The items' counts of keys, and the keys. Positive floats sort as their bits do, and NumPy's sort is fast."""
-        keys = np.zeros((span[1] - span[0], 2 * candidates), np.int64)
-        arguments: tuple = item_start, raters, rows, *ratings, *scoring, np.zeros((n_items, 4), np.float32), keys
-        _find_similar(span[0], *arguments)
+        first, last = span
+        keys = np.zeros((last - first, 2 * candidates), np.int64)
+        _find_similar(first, by_item, residuals.as_sparse(), scoring, _Scratch.of(n_items), keys)
         keys.sort(axis=1)
-        best = keys[:, : -candidates - 1 : -1]
+        best = keys[:, ::-1][:, :candidates]
         return np.count_nonzero(best, axis=1), best[best > 0]
 
-    cuts = {*balanced_cuts(item_start, _FEWEST_PARTS), *range(0, n_items, 1 + _KEYS_AT_ONCE // candidates)}
-    counts, keys = map(np.concatenate, zip(*parallel_map(rank, list(pairwise(sorted(cuts)))), strict=True))
+    cuts = {*balanced_cuts(by_item.start, _FEWEST_PARTS), *range(0, n_items, 1 + _KEYS_AT_ONCE // candidates)}
+    parts = parallel_map(rank, list(pairwise(sorted(cuts))))
+    counts = np.concatenate([counts for counts, _ in parts])
+    keys = np.concatenate([keys for _, keys in parts])
+    del parts
     return {
         "similar_start": np.concatenate([[0], np.cumsum(counts)]),
         "similar_items": keys.view(np.int32)[::2].copy(),

@@ -1,4 +1,6 @@
-"""The machine's passes over the ratings. A code is the number of a rating's level."""
+"""The machine's passes over the ratings. A *code* is the number of a rating's level."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,21 +8,42 @@ from members.kernels.jit import Bytes, BytesOut, Floats, FloatsOut, Ints, Longs,
 from members.kernels.scalars import exp, f32, random_uniform
 from members.kernels.vectors import LANES, dot, fma, load, prefetch_rows, splat, store
 
-# An item has three rows of weights. The rows of `basis` turn them into its weights for each level.
-PRESENCE, SLOPE, BEND = range(TERMS := 3)
+# An item has a row of weights for each of three terms.
+PRESENCE, SLOPE, BEND = range(3)
+TERMS = 3
 _AHEAD = 3  # ratings whose rows are being fetched
 _CENTRE = f32(0.5)  # taken off the hidden units, or every step on the weights would also jolt the biases
 
 
+class Machine(NamedTuple):
+    """What all users share."""
+
+    weights: Matrix  # TERMS rows per item
+    biases: Matrix  # by item and level
+    basis: Matrix  # by term and level: turns an item's rows into its weights for each level
+    centres: Matrix  # by item and term: the mean of the basis over the item's ratings
+    levels: Floats  # the rating that each level stands for
+
+
+class Visible(NamedTuple):
+    """Some users' items, each with a level."""
+
+    start: Longs
+    items: Ints
+    codes: Bytes
+
+
 @inline
-def _add_ratings(
-    inputs: MatrixOut, at: int, items: Ints, codes: Bytes, weights: Matrix, basis: Matrix, centres: Matrix
-) -> None:
+def _add_ratings(inputs: MatrixOut, at: int, items: Ints, codes: Bytes, machine: Machine) -> None:
+    """Add what one user's ratings send to the hidden units."""
+    weights = machine.weights
     width = weights.shape[1]
     for n in range(len(items)):
-        item, code, w_at = items[n], codes[n], items[n] * TERMS * width
+        item, code = items[n], codes[n]
+        w_at = item * TERMS * width
         prefetch_rows(weights, items[min(n + _AHEAD, len(items) - 1)] * TERMS, TERMS)
-        slope, bend = splat(basis[SLOPE, code] - centres[item, SLOPE]), splat(basis[BEND, code] - centres[item, BEND])
+        slope = splat(machine.basis[SLOPE, code] - machine.centres[item, SLOPE])
+        bend = splat(machine.basis[BEND, code] - machine.centres[item, BEND])
         for k in range(0, width, LANES):
             running = fma(slope, load(weights, w_at + SLOPE * width + k), load(inputs, at + k))
             store(inputs, at + k, fma(bend, load(weights, w_at + BEND * width + k), running))
@@ -34,21 +57,14 @@ def _squash(inputs: MatrixOut, row: int) -> None:
 
 @inline
 def _level_odds(
-    hidden: Matrix,
-    leanings: Matrix,
-    user: int,
-    item: int,
-    weights: Matrix,
-    biases: Matrix,
-    basis: Matrix,
-    odds: MatrixOut,
-    row: int,
+    hidden: Matrix, leanings: Matrix, user: int, item: int, machine: Machine, odds: MatrixOut, row: int
 ) -> np.float32:
     """Fill a row of `odds` with the softmax's numerators, and give their sum."""
-    width, logits = weights.shape[1], load(biases, item * LANES) + load(leanings, user * LANES)
+    width = machine.weights.shape[1]
+    logits = load(machine.biases, item * LANES) + load(leanings, user * LANES)
     for term in range(SLOPE, TERMS):
-        strength = dot(hidden, user * width, weights, (item * TERMS + term) * width, width)
-        logits = fma(splat(strength), load(basis, term * LANES), logits)
+        strength = dot(hidden, user * width, machine.weights, (item * TERMS + term) * width, width)
+        logits = fma(splat(strength), load(machine.basis, term * LANES), logits)
     store(odds, row * LANES, logits)
     everything = f32(0)
     for level in range(LANES):
@@ -58,127 +74,113 @@ def _level_odds(
 
 
 @lean_kernel
-def infer_hidden(
-    first: int,
-    last: int,
-    start: Longs,
-    items: Ints,
-    codes: Bytes,
-    weights: Matrix,
-    basis: Matrix,
-    centres: Matrix,
-    hidden: MatrixOut,
-) -> None:
+def infer_hidden(first: int, last: int, visible: Visible, machine: Machine, hidden: MatrixOut) -> None:
     """Turn rows of `hidden` from the fixed inputs into probabilities, given these levels."""
-    for slot in range(first, last):
-        begin, end = start[slot], start[slot + 1]
-        _add_ratings(hidden, slot * hidden.shape[1], items[begin:end], codes[begin:end], weights, basis, centres)
-        _squash(hidden, slot)
+    for user in range(first, last):
+        begin, end = visible.start[user], visible.start[user + 1]
+        _add_ratings(hidden, user * hidden.shape[1], visible.items[begin:end], visible.codes[begin:end], machine)
+        _squash(hidden, user)
+
+
+class Reconstruction(NamedTuple):
+    hidden: MatrixOut  # by user: probabilities, which become a sample
+    leanings: Matrix
+    odds: MatrixOut  # by user: room for the levels of one item
+    codes: BytesOut  # by rating: the level that is sampled
 
 
 @lean_kernel
-def reconstruct(
-    first: int,
-    last: int,
-    start: Longs,
-    items: Ints,
-    weights: Matrix,
-    biases: Matrix,
-    basis: Matrix,
-    n_levels: int,
-    stream: int,
-    leanings: Matrix,
-    hidden: MatrixOut,
-    odds: MatrixOut,
-    codes: BytesOut,
-) -> None:
+def reconstruct(first: int, last: int, visible: Visible, machine: Machine, stream: int, out: Reconstruction) -> None:
     """Sample the hidden units in place, and from them a level for each rated item."""
+    hidden, leanings, odds, codes = out
     width = hidden.shape[1]
-    for slot in range(first, last):
+    for user in range(first, last):
         for k in range(width):
-            hidden[slot, k] = (
-                f32(random_uniform(stream, len(items) + slot * width + k) < hidden[slot, k] + _CENTRE) - _CENTRE
-            )
-        for row in range(start[slot], start[slot + 1]):
-            left = random_uniform(stream, row) * _level_odds(
-                hidden, leanings, slot, items[row], weights, biases, basis, odds, slot
-            )
+            lot = random_uniform(stream, len(visible.items) + user * width + k)
+            hidden[user, k] = f32(lot < hidden[user, k] + _CENTRE) - _CENTRE
+        for row in range(visible.start[user], visible.start[user + 1]):
+            lot = random_uniform(stream, row)
+            left = lot * _level_odds(hidden, leanings, user, visible.items[row], machine, odds, user)
             code = 0
-            for level in range(n_levels - 1):
-                left -= odds[slot, level]
-                code += left > 0
+            for level in range(len(machine.levels) - 1):
+                left -= odds[user, level]
+                code += left > 0  # a branch would be mispredicted
             codes[row] = code
 
 
+class Contrast(NamedTuple):
+    """A batch of users as the data has them, and as the machine reconstructs them."""
+
+    visible: Visible
+    hidden: Matrix
+    model_codes: Bytes
+    model_hidden: Matrix
+
+
+class Rates(NamedTuple):
+    """A weight's learning rate is `learning_rate` times its item's pace times its term's share."""
+
+    learning_rate: np.float32
+    paces: Floats
+    shares: Floats
+    penalty: np.float32
+    bias_rate: np.float32
+
+
 @lean_kernel
-def learn(
-    start: Longs,
-    items: Ints,
-    codes: Bytes,
-    model_codes: Bytes,
-    hidden: Matrix,
-    model_hidden: Matrix,
-    basis: Matrix,
-    centres: Matrix,
-    shares: Floats,
-    paces: Floats,
-    learning_rate: float,
-    penalty: float,
-    bias_rate: float,
-    weights: MatrixOut,
-    biases: MatrixOut,
-) -> None:
-    """The learning rate is multiplied by the item's pace and by the term's share."""
+def learn(contrast: Contrast, rates: Rates, machine: Machine, weights: MatrixOut, biases: MatrixOut) -> None:
+    """Step the machine's `weights` and `biases` towards the data, and away from the reconstruction."""
+    start, items, codes = contrast.visible
     width = weights.shape[1]
-    for slot in range(len(start) - 1):
-        for row in range(start[slot], start[slot + 1]):
-            item, seen, sampled = items[row], codes[row], model_codes[row]
-            biases[item, seen] += f32(bias_rate)
-            biases[item, sampled] -= f32(bias_rate)
-            item_rate = paces[item] * f32(learning_rate)
-            kept = splat(1 - item_rate * f32(penalty))
+    for user in range(len(start) - 1):
+        for row in range(start[user], start[user + 1]):
+            item = items[row]
+            seen, sampled = codes[row], contrast.model_codes[row]
+            biases[item, seen] += rates.bias_rate
+            biases[item, sampled] -= rates.bias_rate
+            item_rate = rates.paces[item] * rates.learning_rate
+            kept = splat(1 - item_rate * rates.penalty)
             for term in range(TERMS):
-                rate, centre = item_rate * shares[term], centres[item, term]
-                up, down = splat(rate * (basis[term, seen] - centre)), splat(rate * (centre - basis[term, sampled]))
+                rate = item_rate * rates.shares[term]
+                centre = machine.centres[item, term]
+                up = splat(rate * (machine.basis[term, seen] - centre))
+                down = splat(rate * (centre - machine.basis[term, sampled]))
                 for k in range(0, width, LANES):
-                    at, h_at = (item * TERMS + term) * width + k, slot * width + k
-                    moved = fma(up, load(hidden, h_at), kept * load(weights, at))
-                    store(weights, at, fma(down, load(model_hidden, h_at), moved))
+                    at = (item * TERMS + term) * width + k
+                    h_at = user * width + k
+                    moved = fma(up, load(contrast.hidden, h_at), kept * load(weights, at))
+                    store(weights, at, fma(down, load(contrast.model_hidden, h_at), moved))
+
+
+class Queries(NamedTuple):
+    users: Ints
+    items: Ints
+    hidden: Matrix  # by user, and last for an unknown one
+    leanings: Matrix
 
 
 @lean_kernel
-def expect_ratings(
-    first: int,
-    last: int,
-    users: Ints,
-    items: Ints,
-    hidden: Matrix,
-    leanings: Matrix,
-    weights: Matrix,
-    biases: Matrix,
-    basis: Matrix,
-    levels: Floats,
-    odds: MatrixOut,
-    out: FloatsOut,
-) -> None:
+def expect_ratings(first: int, last: int, queries: Queries, machine: Machine, odds: MatrixOut, out: FloatsOut) -> None:
+    """Each query's expected level. `odds` is room for one vector."""
+    users, items, hidden, leanings = queries
     for n in range(first, last):
         user = users[n] if users[n] >= 0 else len(hidden) - 1
-        item = items[n] if items[n] >= 0 else len(biases) - 1
+        item = items[n] if items[n] >= 0 else len(machine.biases) - 1
         later = min(n + _AHEAD, last - 1)
-        prefetch_rows(weights, items[later] * TERMS + SLOPE, TERMS - SLOPE)
-        prefetch_rows(biases, items[later])
+        prefetch_rows(machine.weights, items[later] * TERMS + SLOPE, TERMS - SLOPE)
+        prefetch_rows(machine.biases, items[later])
         prefetch_rows(hidden, users[later])
-        everything, weighted = _level_odds(hidden, leanings, user, item, weights, biases, basis, odds, 0), f32(0)
-        for level in range(len(levels)):
-            weighted += odds[0, level] * levels[level]
+        everything = _level_odds(hidden, leanings, user, item, machine, odds, 0)
+        weighted = f32(0)
+        for level in range(len(machine.levels)):
+            weighted += odds[0, level] * machine.levels[level]
         out[n] = weighted / everything
 
 
 @lean_kernel
-def count_levels(
-    first: int, last: int, start: Longs, items: Ints, codes: Bytes, base_rates: Matrix, given: MatrixOut, due: MatrixOut
-) -> None:
+def count_levels(first: int, last: int, visible: Visible, base_rates: Matrix, given: MatrixOut, due: MatrixOut) -> None:
+    """By user and level: how often they gave it, and how often their items' base rates foretell."""
     for user in range(first, last):
-        for row in range(start[user], start[user + 1]):
-            given[user, codes[row]] += 1
-            store(due, user * LANES, load(due, user * LANES) + load(base_rates, items[row] * LANES))
+        for row in range(visible.start[user], visible.start[user + 1]):
+            given[user, visible.codes[row]] += 1
+            store(due, user * LANES, load(due, user * LANES) + load(base_rates, visible.items[row] * LANES))

@@ -6,94 +6,126 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from members.contract import Cost, Shape, Training
+from members.contract import Cost, Shape, Training, restated
 from members.data import Interactions, Pairs, RatingMatrix
-from members.epochs import EpochSettings, IterativeMember, Patience, Trainer
+from members.epochs import EpochSettings, IterativeMember, Trainer
 from members.factors import fill_cold_rows
-from members.kernels.jit import Bytes, Floats, Ints, Matrix, MatrixOut
+from members.kernels.jit import Floats, Ints, Matrix, MatrixOut
 from members.kernels.scalars import f32, random_stream
 from members.kernels.threads import for_rows
 from members.kernels.vectors import LANES, aligned_zeros, padded
 from members.layout import Array, Layout, State, misfit
 from members.levels import find_levels, levels_of
-from members.rbm.kernels import PRESENCE, SLOPE, TERMS, count_levels, expect_ratings, infer_hidden, learn, reconstruct
+from members.rbm.kernels import (
+    PRESENCE,
+    SLOPE,
+    TERMS,
+    Contrast,
+    Machine,
+    Queries,
+    Rates,
+    Reconstruction,
+    Visible,
+    count_levels,
+    expect_ratings,
+    infer_hidden,
+    learn,
+    reconstruct,
+)
 
 _ABSENT = -80  # the bias of a level that does not exist
 _PRIOR_RATINGS = 10  # of the overall kind, in an item's base rates
+_ORDER, _SAMPLES = 1, 2  # uses of random numbers
 
 
 class RbmSettings(EpochSettings):
-    factors: int = Field(160, ge=1, le=100_000)  # hidden units, rounded up to whole vectors
-    levels: int = Field(10, ge=2, le=LANES)  # the most; more distinct ratings than this are binned
-    patience: Patience = 6
-    batch_users: int = Field(32, ge=1)
-    learning_rate: float = Field(0.01, gt=0, le=1)  # per rating, for an item with 100 of them
-    bias_learning_rate: float = Field(0.001, ge=0, le=1)
-    bend_share: float = Field(0.25, ge=0)  # of the learning rate
-    presence_share: float = Field(1.3, ge=0)
-    penalty: float = Field(0.14, ge=0, lt=1)
-    user_prior: float = Field(2, ge=0.01)  # ratings of each level that shrink a user's leanings
-    decay: float = Field(0.88, gt=0, le=1)  # multiplies every rate after each epoch
+    usual_epochs: ClassVar[int] = 24
+
+    factors: int = Field(160, ge=1, le=100_000, description="Hidden units. They are rounded up to a multiple of 16.")
+    levels: int = Field(10, ge=2, le=LANES, description="The most levels of rating. A finer scale is cut into bins.")
+    patience: int = restated(EpochSettings, "patience", 6)
+    batch_users: int = Field(32, ge=1, description="How many users one step learns from.")
+    learning_rate: float = Field(
+        0.01, gt=0, le=1, description="The size of a step, for an item with 100 ratings. Rarer items take longer ones."
+    )
+    bias_learning_rate: float = Field(0.001, ge=0, le=1, description="That for the biases of levels and hidden units.")
+    bend_share: float = Field(0.25, ge=0, description="Multiplies the learning rate for the quadratic term.")
+    presence_share: float = Field(1.3, ge=0, description="Multiplies it for the weights D of `conditional-rbm`.")
+    penalty: float = Field(0.14, ge=0, lt=1, description="How strongly the weights are drawn towards 0.")
+    user_prior: float = Field(2, ge=0.01, description="Shrinks a user's leanings, as so many ratings per level would.")
+    decay: float = Field(0.88, gt=0, le=1, description="What every learning rate is multiplied by after each epoch.")
 
 
-def nearest_levels(values: Floats, levels: Floats) -> Bytes:
-    return levels_of(values, (levels[1:] + levels[:-1]) / 2)
+def _visible(ratings: RatingMatrix, levels: Floats) -> Visible:
+    """The ratings, each at its nearest level."""
+    return Visible(ratings.start, ratings.items, levels_of(ratings.values, (levels[1:] + levels[:-1]) / 2))
+
+
+def _machine(state: State) -> Machine:
+    weights = state["weights"].reshape(-1, state["weights"].shape[2])
+    return Machine(weights, state["level_biases"], state["basis"], state["centres"], state["levels"])
 
 
 def level_basis(levels: Floats, shares: np.ndarray) -> Matrix:
-    """Polynomials of degree 0 to 2 in the level, orthonormal over the ratings."""
-    basis, degrees = np.zeros((TERMS, LANES), np.float32), min(TERMS, len(levels))
-    powers = np.vander(levels - shares @ levels, degrees, increasing=True)
+    """Polynomials of degree 0 to 2 in the level, orthonormal over ratings that have these shares of the levels."""
+    terms = min(TERMS, len(levels))
+    powers = np.vander(levels - shares @ levels, terms, increasing=True)
     orthonormal, triangle = np.linalg.qr(np.sqrt(shares)[:, None] * powers)
-    basis[:degrees, : len(levels)] = (orthonormal * np.sign(triangle.diagonal())).T / np.sqrt(shares)
+    basis = np.zeros((TERMS, LANES), np.float32)
+    basis[:terms, : len(levels)] = (orthonormal * np.sign(triangle.diagonal())).T / np.sqrt(shares)
     return basis
 
 
 def _leanings(settings: RbmSettings, state: State, ratings: RatingMatrix) -> MatrixOut:
     """For each user and level, the log of how much more often they gave it than their items' base rates foretell."""
-    given, due = (aligned_zeros(ratings.n_users + 1, LANES) for _ in range(2))
-    codes = nearest_levels(ratings.values, state["levels"])
-    for_rows(count_levels, ratings.start, ratings.start, ratings.items, codes, state["base_rates"], given, due)
+    given = aligned_zeros(ratings.n_users + 1, LANES)
+    due = aligned_zeros(ratings.n_users + 1, LANES)
+    for_rows(count_levels, ratings.start, _visible(ratings, state["levels"]), state["base_rates"], given, due)
     return np.log((given + settings.user_prior) / (due + settings.user_prior))
-
-
-def _flat(weights: np.ndarray) -> MatrixOut:
-    return weights.reshape(-1, weights.shape[2])
 
 
 def _fixed_inputs(state: State, users: Ints, present: list[Interactions]) -> MatrixOut:
     """What reaches these users' hidden units whatever the levels, and a spare last row."""
     inputs = aligned_zeros(len(users) + 1, len(state["hidden_biases"]))
     inputs[:] = state["hidden_biases"]
-    for chosen in present:
-        chosen.add_item_rows(users, state["weights"].reshape(len(state["weights"]), -1), inputs)  # PRESENCE comes first
+    by_item = state["weights"].reshape(len(state["weights"]), -1)  # PRESENCE comes first in each row
+    for interactions in present:
+        interactions.add_item_rows(users, by_item, inputs)
     return inputs
 
 
 def _hidden_rows(state: State, ratings: RatingMatrix, present: list[Interactions]) -> MatrixOut:
     """Every user's hidden probabilities, and a last row to be filled for an unknown one."""
     hidden = _fixed_inputs(state, np.arange(ratings.n_users, dtype=np.int32), present)
-    codes = nearest_levels(ratings.values, state["levels"])
-    machine = _flat(state["weights"]), state["basis"], state["centres"]
-    for_rows(infer_hidden, ratings.start, ratings.start, ratings.items, codes, *machine, hidden)
+    for_rows(infer_hidden, ratings.start, _visible(ratings, state["levels"]), _machine(state), hidden)
     return hidden
 
 
+def _level_counts(ratings: RatingMatrix, levels: Floats) -> np.ndarray:
+    """By item and level, with a last row for an unknown item."""
+    codes = _visible(ratings, levels).codes
+    counts = np.zeros((ratings.n_items + 1, len(levels)))
+    for level in range(len(levels)):
+        counts[:-1, level] = ratings.item_sums((codes == level).astype(np.float32))
+    return counts
+
+
 class RbmTrainer(Trainer[RbmSettings]):
+    """`fixed` holds the part of the state that is counted once, and not learnt."""
+
     conditional: ClassVar[bool] = False
 
     def __init__(self, settings: RbmSettings, training: Training) -> None:
         super().__init__(settings, training)
-        ratings, width = training.ratings, padded(settings.factors)
-        levels = find_levels(ratings.values, settings.levels)[1]
-        codes = nearest_levels(ratings.values, levels)
-        counts = np.zeros((ratings.n_items + 1, len(levels)))
-        for level in range(len(levels)):
-            counts[:-1, level] = ratings.item_sums((codes == level).astype(np.float32))
+        ratings = training.ratings
+        levels = find_levels(ratings.values, settings.levels).values
+        counts = _level_counts(ratings, levels)
         shares = (counts.sum(axis=0) + 1) / (len(ratings) + len(levels))
-        basis, base_rates = level_basis(levels, shares), aligned_zeros(ratings.n_items + 1, LANES)
         counts += _PRIOR_RATINGS * shares
+
+        base_rates = aligned_zeros(ratings.n_items + 1, LANES)
         base_rates[:, : len(levels)] = counts / counts.sum(axis=1, keepdims=True)
+        basis = level_basis(levels, shares)
         centres = base_rates @ basis.T
         centres[:, PRESENCE] = 0
         self.fixed = {"levels": levels, "basis": basis, "base_rates": base_rates, "centres": centres}
@@ -101,43 +133,63 @@ class RbmTrainer(Trainer[RbmSettings]):
         self.present: list[Interactions] = [ratings, training.unrated] if self.conditional else []
         # Rare items take longer steps, or they would learn little before the common ones overfit.
         self.item_paces = (np.maximum(ratings.item_counts, 30) / 100).astype(np.float32) ** f32(-0.5)
+
         biases = aligned_zeros(ratings.n_items + 1, LANES)
-        biases[:], biases[:, : len(levels)] = _ABSENT, np.log(counts)
+        biases[:] = _ABSENT
+        biases[:, : len(levels)] = np.log(counts)
+        width = padded(settings.factors)
         weights = aligned_zeros((ratings.n_items + 1) * TERMS, width).reshape(-1, TERMS, width)
         rated = np.flatnonzero(ratings.item_counts)
         weights[rated, SLOPE] = np.random.default_rng(random_stream(training.seed)).normal(0, 0.01, (len(rated), width))
         self.arrays = {"weights": weights, "level_biases": biases, "hidden_biases": np.zeros(width, np.float32)}
 
     def run_epoch(self, phase: str, epoch: int) -> float:
-        ratings, seed, size = self.training.ratings, self.training.seed, self.settings.batch_users
-        users = np.random.default_rng(random_stream(seed, epoch, 1)).permutation(np.flatnonzero(ratings.user_counts))
-        squares = sum(
-            self.learn_batch(users[at : at + size], self.settings.decay**epoch, random_stream(seed, epoch, 2, at))
-            for at in range(0, len(users), size)
-        )
+        ratings = self.training.ratings
+        seed = self.training.seed
+        size = self.settings.batch_users
+        rng = np.random.default_rng(random_stream(seed, epoch, _ORDER))
+        users = rng.permutation(np.flatnonzero(ratings.user_counts))
+        pace = self.settings.decay**epoch
+        squares = 0.0
+        for at in range(0, len(users), size):
+            squares += self.learn_batch(users[at : at + size], pace, random_stream(seed, epoch, _SAMPLES, at))
         return math.sqrt(squares / max(1, len(ratings)))
+
+    def contrast(self, users: np.ndarray, machine: Machine, stream: int) -> Contrast:
+        """Go up from these users' ratings to the hidden units, down to a sample of ratings, and up again."""
+        visible = _visible(self.training.ratings.of_users(users), machine.levels)
+        hidden = _fixed_inputs(self.arrays, users.astype(np.int32), self.present)
+        model_hidden = hidden.copy()
+        for_rows(infer_hidden, visible.start, visible, machine, hidden)
+        sample = Reconstruction(
+            hidden=hidden.copy(),
+            leanings=self.fixed["leanings"][users],
+            odds=aligned_zeros(len(users), LANES),
+            codes=np.empty(len(visible.codes), np.uint8),
+        )
+        for_rows(reconstruct, visible.start, visible, machine, stream, sample)
+        for_rows(
+            infer_hidden, visible.start, Visible(visible.start, visible.items, sample.codes), machine, model_hidden
+        )
+        return Contrast(visible, hidden, sample.codes, model_hidden)
 
     def learn_batch(self, users: np.ndarray, pace: float, stream: int) -> float:
         """One step of contrastive divergence. Gives the sum of the reconstruction's squared errors."""
-        settings, levels, basis = self.settings, self.fixed["levels"], self.fixed["basis"]
-        weights, biases = _flat(self.arrays["weights"]), self.arrays["level_biases"]
-        centres, leanings = self.fixed["centres"], self.fixed["leanings"][users]
-        batch = self.training.ratings.of_users(users)
-        start, items = batch.start, batch.items
-        codes, model_codes = nearest_levels(batch.values, levels), np.empty(len(batch), np.uint8)
-        hidden = _fixed_inputs(self.arrays, users.astype(np.int32), self.present)
-        model_hidden, odds = hidden.copy(), aligned_zeros(len(users), LANES)
-        for_rows(infer_hidden, start, start, items, codes, weights, basis, centres, hidden)
-        machine = weights, biases, basis, len(levels)
-        for_rows(reconstruct, start, start, items, *machine, stream, leanings, hidden.copy(), odds, model_codes)
-        for_rows(infer_hidden, start, start, items, model_codes, weights, basis, centres, model_hidden)
-
-        rate, bias_rate = pace * settings.learning_rate, pace * settings.bias_learning_rate
-        shares = np.array([settings.presence_share * self.conditional, 1, settings.bend_share], np.float32)
-        rule = basis, centres, shares, self.item_paces, rate, settings.penalty, bias_rate
-        learn(start, items, codes, model_codes, hidden, model_hidden, *rule, weights, biases)
-        self.arrays["hidden_biases"] += f32(bias_rate) * (hidden - model_hidden).sum(axis=0)
-        return float(np.square(levels.take(codes) - levels.take(model_codes)).sum())
+        settings = self.settings
+        machine = _machine(self.arrays | self.fixed)
+        contrast = self.contrast(users, machine, stream)
+        presence_share = settings.presence_share if self.conditional else 0
+        rates = Rates(
+            learning_rate=f32(pace * settings.learning_rate),
+            paces=self.item_paces,
+            shares=np.array([presence_share, 1, settings.bend_share], np.float32),
+            penalty=f32(settings.penalty),
+            bias_rate=f32(pace * settings.bias_learning_rate),
+        )
+        learn(contrast, rates, machine, machine.weights, machine.biases)
+        self.arrays["hidden_biases"] += rates.bias_rate * (contrast.hidden - contrast.model_hidden).sum(axis=0)
+        errors = machine.levels.take(contrast.visible.codes) - machine.levels.take(contrast.model_codes)
+        return float(np.square(errors).sum())
 
     def state(self) -> State:
         state = self.arrays | self.fixed
@@ -196,12 +248,12 @@ class Rbm(IterativeMember[RbmSettings]):
         return Cost(memory, 1.5e-9 * settings.expected_epochs() * width * shape.ratings)
 
     def predict(self, pairs: Pairs) -> Floats:
-        state, out = self.state, np.empty(len(pairs), np.float32)
-        users = state["hidden"], state["leanings"]
-        machine = *users, _flat(state["weights"]), state["level_biases"], state["basis"], state["levels"]
+        queries = Queries(pairs.users, pairs.items, self.state["hidden"], self.state["leanings"])
+        machine = _machine(self.state)
+        out = np.empty(len(pairs), np.float32)
 
         def expect(first: int, last: int) -> None:
-            expect_ratings(first, last, pairs.users, pairs.items, *machine, aligned_zeros(1, LANES), out)
+            expect_ratings(first, last, queries, machine, aligned_zeros(1, LANES), out)
 
         for_rows(expect, len(pairs), weight=4)
         return out

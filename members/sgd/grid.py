@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from members.contract import restated
 from members.factors import BIASES
 from members.sgd.member import SgdFactorization
 from members.sgd.settings import SgdSettings
@@ -37,7 +38,7 @@ class GridSettings(SgdSettings):
     side: int = Field(8, ge=2, le=32, description="The grid has `side` times `side` factors.")
     smoothing: float = Field(0.002, ge=0, description="How strongly near cells are drawn together (the paper's rho).")
     factors: int = Field(64, description="Always the square of `side`; set that instead.")
-    penalty: float = Field(0.01, ge=0, description=SgdSettings.model_fields["penalty"].description)
+    penalty: float = restated(SgdSettings, "penalty", 0.01)
     non_negative: Literal["none"] = Field("none", description="The grid's factors are always free.")
 
     @model_validator(mode="before")

@@ -5,8 +5,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from members.contract import restated
 from members.data import Side
-from members.epochs import EpochCount, OrderedSettings, Patience
+from members.epochs import EpochCount, OrderedSettings
 from members.factors import FACTORS
 
 Role = Literal["user", "item", "user_bias", "item_bias"]
@@ -33,7 +34,7 @@ class SgdSettings(OrderedSettings):
         "`auto` goes on for as long as held-out ratings gain.",
     )
     # Once the biases are learnt, the probe's error rests until the factors have grown: on small data, for long.
-    patience: Patience = 50
+    patience: int = restated(OrderedSettings, "patience", 50)
     biases: bool = Field(True, description="Whether each user and item has a bias beside its factors.")
     offset: float | Literal["mean"] = Field("mean", description="The constant G that every prediction starts from.")
 

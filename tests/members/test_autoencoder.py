@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from members.autoencoder.member import AutoencoderSettings, AutoencoderTrainer
-from members.autoencoder.network import adam_step, codes_of, gradients, inputs_of
+from members.autoencoder.network import AdamArrays, adam_step, codes_of, gradients, inputs_of
 from support import planted_training
 
 
@@ -36,6 +36,6 @@ def test_gradients_are_those_of_the_dense_network():
 
 def test_adam():
     weights, slopes, means, squares = (np.float32([value]) for value in (2, 3, 1, 4))
-    adam_step(weights, slopes, means, squares, 0.1, 0.5, 2)
+    adam_step(AdamArrays(weights, slopes, means, squares), 0.1, 0.5, 2)
     assert weights[0] == pytest.approx(2 - 0.1 * (1.2 / np.sqrt(4.05 / (1 - 0.99**2)) + 0.5 * 2))
     assert (slopes[0], means[0], squares[0]) == pytest.approx((0, 1.2, 4.05))

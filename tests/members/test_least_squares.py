@@ -11,8 +11,9 @@ from members.kernels.vectors import aligned_copy, aligned_zeros
 from members.least_squares.als import Als, AlsSettings, AlsTrainer
 from members.least_squares.bpmf import Bpmf, BpmfSettings, BpmfTrainer, draw_prior
 from members.least_squares.gaussian_em import GaussianEmSettings, GaussianEmTrainer
+from members.least_squares.kernel import Method
 from members.least_squares.neighbourhood_als import NeighbourhoodAls, NeighbourhoodAlsSettings
-from members.least_squares.rows import Method, View, solve_rows
+from members.least_squares.rows import View, solve_rows
 from support import planted_training
 
 PLANTED = planted_training(200, 25, density=0.6)  # an item's ratings fill more than one batch

@@ -30,17 +30,17 @@ def test_the_prediction_is_the_expected_level(member_class):
     np.testing.assert_allclose(member.predict(pairs), expected, atol=1e-4)
 
 
-def test_a_step_is_contrastive_divergence(monkeypatch):
+def test_a_step_is_contrastive_divergence():
     settings = rbm.RbmSettings(learning_rate=0.5)
-    trainer, sampled, reconstruct = rbm.ConditionalRbmTrainer(settings, TRAINING), [], rbm.reconstruct
-    monkeypatch.setattr(rbm, "reconstruct", lambda *args: (reconstruct(*args), sampled.append(args[-1])))
+    trainer = rbm.ConditionalRbmTrainer(settings, TRAINING)
     before = {name: array.copy() for name, array in (trainer.arrays | trainer.fixed).items()}
+    sampled = trainer.contrast(np.array([0]), rbm._machine(before), stream=7).model_codes
     trainer.learn_batch(np.array([0]), 1.0, stream=7)
     items, seen = RATINGS.items[: RATINGS.start[1]], RATINGS.values[: RATINGS.start[1]].astype(int) - 1
-    assert (seen != sampled[0]).any()
+    assert (seen != sampled).any()
     data, model = (
         (before["basis"][:, codes].T - before["centres"][items])[:, :, None] * hidden_of(before, 0, codes, True)
-        for codes in (seen, sampled[0])
+        for codes in (seen, sampled)
     )
     shares, weights = np.array([[settings.presence_share], [1], [settings.bend_share]]), before["weights"][items]
     step = 0.5 * trainer.item_paces[items, None, None] * (shares * (data - model) - settings.penalty * weights)
