@@ -1,19 +1,16 @@
 """One member's fit on one stage. It runs in an actor or in this process, and speaks only through events."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from threading import Event as Flag
-from threading import Thread
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
 from blend.predictor import Corrections, Predictor, residuals_of
 from blend.questions import has_time
 from ensemble.errors import StorageError
+from ensemble.scheduling.costs import watching_memory, working_seconds
 from ensemble.scheduling.stage import Stage
 from ensemble.scheduling.versions import code_version
 from ensemble.storage.arrays import MemberDescription, StoredMember, restore_predictors
@@ -127,11 +124,12 @@ class _Reporter(Observer):
         self.task, self.emit = task, emit
         self.curve: list[tuple[int, float]] = []
         self.caps: list[str] = []
-        self.started = self.checkpointed = time.perf_counter()
+        self.started = working_seconds()
+        self.checkpointed = time.perf_counter()
         self.earlier_seconds = 0.0
 
     def seconds(self) -> float:
-        return self.earlier_seconds + time.perf_counter() - self.started
+        return self.earlier_seconds + working_seconds() - self.started
 
     def epoch_done(self, epoch: int, planned: int, probe_rmse: float | None) -> None:
         self.curve += [] if probe_rmse is None else [(epoch, probe_rmse)]
@@ -154,29 +152,6 @@ class _Reporter(Observer):
         about, arrays = _read(self.task.checkpoint)
         self.earlier_seconds = about["seconds"]
         return arrays
-
-
-@contextmanager
-def _watching_memory() -> Iterator[Callable[[], int]]:
-    """Gives a function for the most that the process's private memory has grown by."""
-    process, stop = psutil.Process(), Flag()
-
-    def private() -> int:
-        memory = process.memory_info()
-        return int(memory.rss - getattr(memory, "shared", 0))
-
-    before = peak = private()
-
-    def watch() -> None:
-        nonlocal peak
-        while not stop.wait(0.05):
-            peak = max(peak, private())
-
-    Thread(target=watch, daemon=True).start()
-    try:
-        yield lambda: max(peak, private()) - before
-    finally:
-        stop.set()
 
 
 def _fit(task: Task, stage: Stage, observer: Observer) -> Predictor:
@@ -216,11 +191,12 @@ def _columns(predictor: Predictor, stage: Stage) -> State:
 
 def perform(task: Task, stage: Stage, emit: Emit) -> None:
     """Ends with a member's bundle or with `Failed`. Errors that `emit` raises are not the member's, and pass."""
-    reporter = _Reporter(task, emit)
     try:
-        if task.code and task.code != code_version(find_member(task.model).member_class):
+        member_class = find_member(task.model).member_class  # imported here, before its time is taken
+        if task.code and task.code != code_version(member_class):
             return emit(Failed("its node has other versions of mf-ensemble, NumPy, SciPy or numba than this machine"))
-        with using_threads(), _watching_memory() as memory, np.errstate(all="ignore"):
+        with using_threads(), watching_memory() as memory, np.errstate(all="ignore"):
+            reporter = _Reporter(task, emit)
             predictor = _fit(task, stage, reporter)
             fit_seconds = reporter.seconds()
             columns = _columns(predictor, stage)

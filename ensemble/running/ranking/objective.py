@@ -1,7 +1,6 @@
 """From the finished members to lists, the leaderboard and the model."""
 
 import functools
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from ensemble.running.objective import Objective, Outcome
 from ensemble.running.ranking.prepared import Asked, Prepared, prepare
 from ensemble.running.ranking.scoring import dump_of, list_figures
 from ensemble.running.stages import TrainingData
+from ensemble.scheduling.costs import working_seconds
 from ensemble.scheduling.stage import StoredStage
 from ensemble.serving.base import Base
 from ensemble.storage.arrays import restore_predictors
@@ -82,12 +82,12 @@ class _Judge:
 
     def blend_row(self, row: PlannedRow) -> _Listed:
         assert isinstance(row.blender, BlendSpec)
-        began = time.perf_counter()
+        began = working_seconds()
         candidates = Candidates.concatenate([self._candidates(row, row.blender, one) for one in self.prepared.probes])
         self.candidates.append(candidates)
         fitted = fit_ranking_blend(candidates, row.blender, self.experiment.seed)
         lists = shortlists.ordered(candidates.shortlists, fitted.held_out, self.n).items
-        return _Listed(row, fitted.blend, lists, time.perf_counter() - began)
+        return _Listed(row, fitted.blend, lists, working_seconds() - began)
 
     def _lists_among_candidates(self, name: str) -> IntMatrix | None:
         """A member that has proposed a whole list has its best items among a blend's candidates, already scored."""

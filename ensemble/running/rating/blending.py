@@ -1,6 +1,5 @@
 """Fitting the blends of a leaderboard's row."""
 
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +12,7 @@ from blend.routing import Answers, Blends, Request, fit_answers, with_intervals
 from ensemble.experiment.plan import PlannedRow
 from ensemble.experiment.schema import Experiment
 from ensemble.running.rating.designs import Designs
+from ensemble.scheduling.costs import working_seconds
 from members.kernels.jit import Floats
 
 
@@ -99,12 +99,12 @@ def is_by_question(row: PlannedRow, experiment: Experiment) -> bool:
 
 
 def fit_row(row: PlannedRow, designs: Designs, experiment: Experiment) -> BlendedRow:
-    began = time.perf_counter()
+    began = working_seconds()
     if is_by_question(row, experiment):
         blended = _fit_by_question(row, designs, experiment)
     else:
         blended = _fit_plainly(row, designs, experiment.seed)
-    return replace(blended, seconds=time.perf_counter() - began)
+    return replace(blended, seconds=working_seconds() - began)
 
 
 def blends_with_intervals(row: BlendedRow, designs: Designs) -> Blends:
