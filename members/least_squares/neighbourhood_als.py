@@ -29,16 +29,15 @@ class NeighbourhoodAlsSettings(RidgeSettings, SearchSettings):
 
 
 class NeighbourhoodAls(Member[NeighbourhoodAlsSettings]):
-    """Equation 6 of Bell and Koren (2007), on the item rows of `Als`.
+    """Equation 6 of Bell and Koren (2007), on the item rows of `als`.
 
-    For a query (u, i) it repeats the user's step of `Als` with a weight on the squared error of each rated item j:
+    For a query (u, i) it repeats the user's step of `als` with a weight on the squared error of each rated item j:
 
         s_ij = (prior / MSE(i, j))^power        for the `neighbours` nearest to i among its `candidates`
         s_ij = 1                                for the others, as for an item that shares no rater with i
 
     MSE is the shrunk mean squared difference of two items' ratings less their biases, and the prior is its average.
-    The weights are scaled to a mean of 1, so that a power of 0 gives `Als` itself.
-    So does a query without neighbours.
+    The weights are scaled to a mean of 1, so that a power of 0 gives `als` itself. So does a query without neighbours.
     """
 
     settings_class = NeighbourhoodAlsSettings

@@ -142,6 +142,7 @@ class RbmTrainer(Trainer[RbmSettings]):
         rated = np.flatnonzero(ratings.item_counts)
         weights[rated, SLOPE] = np.random.default_rng(random_stream(training.seed)).normal(0, 0.01, (len(rated), width))
         self.arrays = {"weights": weights, "level_biases": biases, "hidden_biases": np.zeros(width, np.float32)}
+        self.machine = _machine(self.arrays | self.fixed)
 
     def run_epoch(self, phase: str, epoch: int) -> float:
         ratings = self.training.ratings
@@ -155,8 +156,9 @@ class RbmTrainer(Trainer[RbmSettings]):
             squares += self.learn_batch(users[at : at + size], pace, random_stream(seed, epoch, _SAMPLES, at))
         return math.sqrt(squares / max(1, len(ratings)))
 
-    def contrast(self, users: np.ndarray, machine: Machine, stream: int) -> Contrast:
+    def contrast(self, users: np.ndarray, stream: int) -> Contrast:
         """Go up from these users' ratings to the hidden units, down to a sample of ratings, and up again."""
+        machine = self.machine
         visible = _visible(self.training.ratings.of_users(users), machine.levels)
         hidden = _fixed_inputs(self.arrays, users.astype(np.int32), self.present)
         model_hidden = hidden.copy()
@@ -176,8 +178,8 @@ class RbmTrainer(Trainer[RbmSettings]):
     def learn_batch(self, users: np.ndarray, pace: float, stream: int) -> float:
         """One step of contrastive divergence. Gives the sum of the reconstruction's squared errors."""
         settings = self.settings
-        machine = _machine(self.arrays | self.fixed)
-        contrast = self.contrast(users, machine, stream)
+        machine = self.machine
+        contrast = self.contrast(users, stream)
         presence_share = settings.presence_share if self.conditional else 0
         rates = Rates(
             learning_rate=f32(pace * settings.learning_rate),
@@ -266,7 +268,7 @@ class Rbm(IterativeMember[RbmSettings]):
 
 
 class ConditionalRbm(Rbm):
-    """The conditional RBM: `Rbm`, with the sum of D[i, f] over the user's items, rated or not, added to c_f.
+    """The conditional RBM: `rbm`, with the sum of D[i, f] over the user's items, rated or not, added to c_f.
 
     D stays clamped during the reconstruction. It is learnt from the rated pairs, along h of the data less h of the
     reconstruction, at `presence_share` of the rate.

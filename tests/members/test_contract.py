@@ -1,7 +1,10 @@
-"""What every registered member that predicts ratings must do."""
+"""What every registered member that predicts ratings must do. `test_accuracy.py` says how well."""
 
 import functools
+import json
+import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pydantic
@@ -11,20 +14,53 @@ from hypothesis import strategies as st
 
 from members.contract import DivergedError, Observer, Shape, Training, UnsuitableDataError
 from members.data import NO_TIME, NO_TIMES, UNKNOWN, Interactions, Pairs, Probe, RatingMatrix
-from members.epochs import IterativeMember
+from members.epochs import FixedSettings, IterativeMember
+from members.factors import BIASES
 from members.kernels import threads
-from members.kernels.vectors import LANES
+from members.kernels.vectors import LANES, padded
 from members.registry import BUILT_IN, find_member
+from members.sgd.kernel import holds_rows
+from members.sgd.settings import SgdSettings
 from support import freeze, planted_training
 
 TRAINING = planted_training()
 PROBE = TRAINING.probe
 RATING_MEMBERS = [entry for entry in BUILT_IN if entry.member_class.objective == "rating"]
-every_member = pytest.mark.parametrize("name", [entry.name for entry in RATING_MEMBERS])
+STORED = json.loads((Path(__file__).parent / "stored-by-0.1.0.json").read_text("utf-8"))
+
+
+def code_paths(entry):
+    """What a name makes its class do differently: its switches and, for gradient descent, its loop and its phases."""
+    settings = entry.settings()
+    switches = {name: value for name, value in settings if isinstance(value, bool | str)}
+    if isinstance(settings, SgdSettings):
+        switches["holds_rows"] = holds_rows(padded(BIASES + settings.factors))
+        switches["momentum"] = settings.momentum > 0
+        switches["drop_epochs"] = settings.drop_epochs > 0
+    return {entry.path} | {(entry.path, name, value) for name, value in switches.items()}
+
+
+def covering(entries):
+    """Without the names that differ from earlier ones in their numbers alone."""
+    seen, kept = set(), []
+    for entry in entries:
+        if not code_paths(entry) <= seen:
+            seen |= code_paths(entry)
+            kept.append(entry)
+    return kept
+
+
+VARIANTS = covering(RATING_MEMBERS)
+every_member = pytest.mark.parametrize("name", [entry.name for entry in VARIANTS])
 
 
 def fit(name, training=TRAINING, **given):
+    """With few sweeps where their number is fixed, and little patience otherwise."""
     entry = find_member(name)
+    if isinstance(entry.settings(), FixedSettings):
+        given = {"epochs": 14} | given
+    elif getattr(entry.settings(), "patience", 0) > 3:
+        given = {"patience": 3} | given
     with threads.using_threads():
         return entry.member_class.fit(entry.settings(**given), training)
 
@@ -38,14 +74,16 @@ def assert_same_state(first, second):
         np.testing.assert_array_equal(array, second.state[name], err_msg=name)
 
 
-@every_member
-def test_it_learns(name):
-    error = PROBE.rmse(fitted(name).predict(PROBE.pairs))
-    of_the_mean = PROBE.rmse(np.full(len(PROBE.values), TRAINING.ratings.mean))
-    if name == "constant":
-        assert error == pytest.approx(of_the_mean)
-    else:
-        assert error < 0.95 * of_the_mean
+def test_every_class_is_tested():
+    assert {entry.path for entry in VARIANTS} == {entry.path for entry in RATING_MEMBERS}
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_the_settings_and_the_arrays_of_stored_models_keep_their_names(name):
+    member_class = find_member(name).member_class
+    loaded = member_class.settings_class.model_validate(STORED[name]["settings"])
+    assert STORED[name]["settings"].items() <= loaded.model_dump(mode="json").items()
+    assert sorted(member_class.layout) == STORED[name]["arrays"]
 
 
 @every_member
@@ -73,6 +111,15 @@ def test_it_is_rebuilt_from_its_settings_and_arrays(name):
     assert stored == member.settings
     np.testing.assert_array_equal(rebuilt.predict(PROBE.pairs), member.predict(PROBE.pairs))
     assert rebuilt.fold_in(ratings.of_users(np.array([3])), TRAINING.unrated.of_users(np.array([3]))).rated.n_users == 1
+
+
+@every_member
+def test_it_pickles_once_it_has_been_used(name):
+    for member in (fitted(name), fitted(name).fold_in(TRAINING.ratings, TRAINING.unrated)):
+        expected = member.predict(PROBE.pairs)
+        if member.has_item_factors:
+            member.item_factors()
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(member)).predict(PROBE.pairs), expected)
 
 
 @every_member
@@ -207,7 +254,7 @@ class Checkpoints(Observer):
         return self.resume_from
 
 
-@pytest.mark.parametrize("name", [e.name for e in RATING_MEMBERS if issubclass(e.member_class, IterativeMember)])
+@pytest.mark.parametrize("name", [e.name for e in VARIANTS if issubclass(e.member_class, IterativeMember)])
 def test_a_resumed_fit_is_the_same_fit(name):
     first = Checkpoints()
     whole = fit(name, replace(TRAINING, observer=first))
@@ -233,7 +280,7 @@ def odd_trainings(draw):
     return Training(RatingMatrix.of(pairs, values, n_users, n_items), Interactions.none(n_users, n_items), probe)
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in RATING_MEMBERS if "#" not in entry.name])
+@every_member
 @settings(max_examples=12)
 @given(training=odd_trainings())
 def test_odd_data_gives_finite_predictions_or_a_clear_error(name, training):

@@ -34,7 +34,7 @@ def test_a_step_is_contrastive_divergence():
     settings = rbm.RbmSettings(learning_rate=0.5)
     trainer = rbm.ConditionalRbmTrainer(settings, TRAINING)
     before = {name: array.copy() for name, array in (trainer.arrays | trainer.fixed).items()}
-    sampled = trainer.contrast(np.array([0]), rbm._machine(before), stream=7).model_codes
+    sampled = trainer.contrast(np.array([0]), stream=7).model_codes
     trainer.learn_batch(np.array([0]), 1.0, stream=7)
     items, seen = RATINGS.items[: RATINGS.start[1]], RATINGS.values[: RATINGS.start[1]].astype(int) - 1
     assert (seen != sampled).any()
