@@ -10,20 +10,21 @@ from typing import Any
 import numpy as np
 
 from ensemble.data.reading.cells.ids import BLANK, read_ids
-from ensemble.data.reading.cells.numbers import as_number, is_blank, is_missing, read_numbers
+from ensemble.data.reading.cells.numbers import as_number, is_blank, is_missing, plain_numbers, read_numbers
 from ensemble.data.reading.cells.times import is_date, readings_of
 from ensemble.data.reading.engine import arrow_to_numpy
 from ensemble.data.reading.names import is_unnamed
 from ensemble.data.reading.options import DEFAULTS, Purpose, ReadOptions
 from ensemble.data.reading.roles import fill_by_position, id_column_of, named_columns, unclear
 from ensemble.data.reading.sources import open_tables
-from ensemble.data.reading.table import SAMPLE_ROWS, Column, Table, as_list, counted, listed
+from ensemble.data.reading.table import SAMPLE_ROWS, Cells, Column, Table, as_list, counted, listed, shown
 from ensemble.data.vocabulary import Vocabulary, id_text
 from ensemble.errors import InputError
 from members.data import UNKNOWN, Side
 
 _ITEM_FILES = r"(movies|items|titles|books|movie_titles)\..*|u\.item"
 _TITLES = Purpose("titles", _ITEM_FILES, ("item", "title"), "--titles")
+_CODE = r"^0\d"
 _LISTS = (list, tuple, set, np.ndarray)
 
 
@@ -119,7 +120,7 @@ def _dates(column: Column) -> np.ndarray | None:
     return np.floor(readings[0]).astype("datetime64[s]") if readings else None
 
 
-def _attribute_values(column: Column) -> np.ndarray:
+def _attribute_values(column: Column, name: str) -> np.ndarray:
     """Numbers or dates if every value is one, and otherwise text. A code such as 02138 is text."""
     options = column.table.options
     cells = column.values
@@ -130,6 +131,8 @@ def _attribute_values(column: Column) -> np.ndarray:
         return _list_values(column)
     if dict in kinds or re.match("struct|map", str(getattr(cells, "type", ""))):
         return _list_values(Column(column.table, [cell and str(cell) for cell in as_list(cells)]))
+    if not isinstance(cells, list) and plain_numbers(cells) is not None and not _has_codes(cells):
+        return read_numbers(column, "value", np.float64)
 
     def is_given(value: Any) -> bool:
         return not is_missing(value) and value != options.missing
@@ -139,13 +142,24 @@ def _attribute_values(column: Column) -> np.ndarray:
     first = list(islice(filter(is_given, values), SAMPLE_ROWS))
     if all(map(_is_amount, filter(is_given, values))):
         return read_numbers(column, "value", np.float64)
+    if 2 * sum(map(_is_amount, first)) > len(first):
+        stray = next(value for value in filter(is_given, values) if not _is_amount(value))
+        if as_number(stray) is None:
+            advice = f"If that stands for no value, give it as {column.table.option('missing')}"
+            column.table.notes.append(f"took {shown(name)} as text, since it holds {shown(stray)}. {advice}")
     if first and all(map(is_date, first)) and (dates := _dates(column)) is not None:
         return dates
     return column.each(lambda value: None if value == options.missing else _clean_text(value), object)
 
 
+def _has_codes(cells: Cells) -> bool:
+    import pyarrow.compute as pc
+
+    return cells.type == "large_string" and pc.any(pc.match_substring_regex(cells, _CODE)).as_py()
+
+
 def _is_amount(value: Any) -> bool:
-    is_code = isinstance(value, str) and value[:1] == "0" and value[1:2].isdigit()
+    is_code = isinstance(value, str) and re.match(_CODE, value)
     return not is_code and as_number(value) is not None
 
 
@@ -187,7 +201,7 @@ def read_attributes(
             )
         columns = {}
         for name in list(loaded[0])[1:]:
-            columns[name[1:]] = _attribute_values(_whole([part.pop(name) for part in loaded]))[rows]
+            columns[name[1:]] = _attribute_values(_whole([part.pop(name) for part in loaded]), name[1:])[rows]
         for table in tables:
             table.log_notes()
         return AttributeTable(first.name, ids, columns)

@@ -18,7 +18,7 @@ MAX_LINE = 1 << 24  # bytes
 
 _MOST_THREADS = 8  # more would only wait for the one thread that takes their rows
 _MIB_PER_THREAD = 256  # it holds buffers only: rows leave it in batches
-_BATCH_ROWS = 1 << 18
+_BATCH_CELLS = 1 << 20
 
 
 class EngineError(OSError):
@@ -100,11 +100,12 @@ class _Gatherer:
 
         options = self._table.options
         is_text = cells.type == "large_string"
-        if self._role in ("user", "item", "event") and (is_text or "int" in str(cells.type)):
+        is_id = self._role in ("user", "item") and pa.types.is_integer(cells.type)
+        if is_id or (is_text and self._role in ("user", "item", "event", "weight")):
             cells, codes = _encoded(cells)
             self._codes += codes.data
             self._lengths.append(len(codes))
-        elif self._role in ("rating", "weight") and not (is_text and options.decimal == ","):
+        elif self._role == "rating" and not (is_text and options.decimal == ","):
             cells = first_cast(cells, ["float32"])
         elif self._role == "time" and (is_text or cells.type in ("int64", "double")) and not options.date_format:
             cells = first_cast(cells, ["uint32", "float64", *iso_times()] if is_text else ["uint32"])
@@ -132,7 +133,7 @@ def fetch_columns(table: Table, roles: list[str], query: str, parameters: dict[s
     """A query's columns, by role."""
     gatherers = {role: _Gatherer(table, role) for role in roles}
     with connected() as connection:
-        for batch in connection.sql(query, params=parameters).to_arrow_reader(_BATCH_ROWS):
+        for batch in connection.sql(query, params=parameters).to_arrow_reader(max(_BATCH_CELLS // len(roles), 100)):
             for role, cells in zip(roles, batch.columns, strict=True):
                 gatherers[role].add(cells)
     return {role: gatherers.pop(role).column() for role in roles}
@@ -141,7 +142,7 @@ def fetch_columns(table: Table, roles: list[str], query: str, parameters: dict[s
 def number_types(table: Table, roles: Roles) -> dict[int, str]:
     """Types for the columns of text that start with plain numbers. DuckDB parses numbers as fast as it copies text."""
     types = {}
-    for role in roles.keys() & {"rating", "weight", "time"}:
+    for role in roles.keys() & {"rating", "time"}:
         texts = [value for value in table.sample(roles[role]) if value]
         is_spelled_out = table.options.date_format if role == "time" else table.options.decimal == ","
         if texts and not is_spelled_out and all(re.fullmatch(r"-?\d+(\.\d+)?", str(text)) for text in texts):

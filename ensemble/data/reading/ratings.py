@@ -9,7 +9,7 @@ import numpy as np
 
 from ensemble.data.ratings import Ratings, Source
 from ensemble.data.reading.assembly import assembled, kept_rows
-from ensemble.data.reading.cells.ids import BLANK, clean_id, look_alikes
+from ensemble.data.reading.cells.ids import BLANK, clean_id, doubtful_ids
 from ensemble.data.reading.cells.numbers import is_missing, read_numbers
 from ensemble.data.reading.matrix import is_matrix, matrix_columns
 from ensemble.data.reading.names import EVENT_WEIGHTS, plain_name
@@ -120,7 +120,7 @@ def _ratings(tables: list[Table], loaded: list[Columns], checks_scale: bool) -> 
             f"Read as seconds, the times all fall in 1970. If that is wrong, give {first.option('date_format')}"
         )
     ratings = assembled(rows, values, None if is_rated.sum() == len(values) else weights)
-    notes += [*ratings.notes, *look_alikes(ratings.user_ids, "user"), *look_alikes(ratings.item_ids, "item")]
+    notes += [*ratings.notes, *doubtful_ids(ratings.user_ids, "user"), *doubtful_ids(ratings.item_ids, "item")]
     name = PurePath(first.name).name + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
     return replace(
         ratings,

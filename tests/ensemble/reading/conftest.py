@@ -1,7 +1,7 @@
 import pytest
 
 from ensemble.data.reading import engine
-from ensemble.data.reading.sources import text
+from ensemble.data.reading.sources import records
 
 
 @pytest.fixture
@@ -30,5 +30,5 @@ def rows():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Send even a small file through Arrow, in many batches."""
-    monkeypatch.setattr(text, "HEAD_BYTES", 400)
-    monkeypatch.setattr(engine, "_BATCH_ROWS", 700)
+    monkeypatch.setattr(records, "SMALL_BYTES", 400)
+    monkeypatch.setattr(engine, "_BATCH_CELLS", 2000)

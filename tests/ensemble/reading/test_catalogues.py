@@ -153,3 +153,10 @@ def test_items_with_spaces_in_their_ids(write):
 @pytest.mark.parametrize("content", ["user,item\n7,21\n22,23\n", "7,21\n22,23\n", "7 21 4.5\n22 23 3\n"])
 def test_items_for_each_user(write, rows, content):
     assert rows(read_selection(write(content), KNOWN)) == [("7", "21"), ("22", "23")]
+
+
+def test_a_stray_word_among_numbers_is_reported(write, caplog):
+    path = write('item,price\n1,"1,200.25"\n2,3\n3,unknown\n')
+    assert read_attributes(path, "item").columns["price"].dtype == object
+    assert "took 'price' as text, since it holds 'unknown'" in caplog.text
+    assert read_attributes(Input(path, missing="unknown"), "item").columns["price"][:2].tolist() == [1200.25, 3]

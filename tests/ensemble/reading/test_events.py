@@ -77,3 +77,12 @@ def test_inspect_shows_events(write):
     shown = command("inspect", write("user,item,plays\na,x,1\nb,x,3\n")).out
     assert "Events   2, with weights from 1 to 3, mean 2" in shown
     assert "weight: 'plays'" in shown
+
+
+@pytest.mark.parametrize(("count", "decimal"), [("1.500", ","), ("1,500", "."), ("1\u00a0500", None)])
+def test_counts_with_a_thousands_separator(write, count, decimal):
+    path = write(f"user;item;plays\na;x;{count}\na;y;3\n")
+    if decimal:
+        with pytest.raises(InputError, match=r"line 2.*--decimal"):
+            read_ratings(path)
+    assert read_ratings(path, ReadOptions(decimal=decimal)).unrated_weights.tolist() == [1500, 3]

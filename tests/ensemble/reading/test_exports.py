@@ -239,3 +239,7 @@ def test_look_alike_ids_stay_apart_and_are_reported(users):
     ratings = read_ratings([(user, "x", 3) for user in [*users, "Bo"]])
     assert ratings.user_ids.ids == [*users, "Bo"]
     assert ratings.notes == (f"Kept apart {len(users)} user ids that look alike, such as {repr(users)[1:-1]}",)
+
+
+def test_an_id_that_may_stand_for_none_is_reported(write):
+    assert "Took '#N/A' as one user's id" in read_ratings(write("#N/A,x,1\nbob,x,2\n")).notes[0]

@@ -81,3 +81,13 @@ def test_a_pivoted_frames_numbers_are_whole_number_ids():
     ratings = read_ratings(frame.pivot(index="user", columns="item", values="rating"))
     assert ratings.user_ids.whole_numbers
     assert ratings.item_ids.as_given(ratings.pairs.items).tolist() == [0, 2, 1]
+
+
+def test_rising_numbers_beside_any_corner_are_a_header(write, rows):
+    assert rows(read_ratings(write("Kunde,10,20,30\nann,5,,0\nbob,,2,\n"), ReadOptions(matrix=True))) == ROWS
+
+
+def test_a_matrix_of_thousands_of_columns(write, rows):
+    header = "user," + ",".join(f'"Film, {n}"' for n in range(3000))
+    text = f"Survey\n{header}\nann,5{',' * 2999}4\nbob,,2\n"
+    assert rows(read_ratings(write(text))) == [("ann", "Film, 0", 5), ("ann", "Film, 2999", 4), ("bob", "Film, 1", 2)]

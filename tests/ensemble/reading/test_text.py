@@ -181,3 +181,10 @@ def test_any_text_gives_sound_data_or_a_clear_error(write, pieces, matrix, heade
         else:
             assert {*data.pairs.users, *getattr(data, "unrated", data.pairs).users} == set(range(len(data.user_ids)))
             assert np.isfinite(getattr(data, "values", 0)).all()
+
+
+@pytest.mark.slow
+def test_a_quote_that_stays_open_for_longer_than_any_line_swallows_no_rows(write):
+    lines = "".join(f"{n},1,3,1000000000\n" for n in range(1000))
+    with pytest.raises(InputError, match=r"line 1001\b"):
+        read_ratings(write(lines + '7,"7,3,1\n' + lines * 2500))

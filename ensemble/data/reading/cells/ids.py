@@ -17,6 +17,7 @@ BLANK = -1  # in place of a position, for an empty cell
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _SCIENTIFIC = re.compile(r"[0-9](?:[.,]([0-9]+))?[eE]\+([0-9]{2})")
+_NO_ID = ("na", "n/a", "nan", "null", "none", "\\n", "#n/a", "#div/0", "#ref", "#value", "#name?")
 _ROUNDED = "is an id that has lost its last digits. Export the ids again, as text"
 
 
@@ -79,19 +80,24 @@ def read_ids(columns: Sequence[Column]) -> tuple[Vocabulary, Ints]:
     return Vocabulary(list(position_of)[1:], are_numbers), joined(parts)
 
 
-def look_alikes(vocabulary: Vocabulary, side: str) -> list[str]:
-    """A note, if ids differ only in case, in the kind of a space or an apostrophe, or in a mark at the end."""
+def doubtful_ids(vocabulary: Vocabulary, side: str) -> list[str]:
+    """Notes on ids that may stand for none, and on ids that differ only in case, a space, an apostrophe or a dot."""
     if vocabulary.are_integers:
         return []
     text = unicodedata.normalize("NFKC", "\0".join([*vocabulary.ids, ""])).casefold()
     text = text.replace("\u2019", "'").replace("\u2018", "'").replace("\u200b", "").replace("  ", " ")
     for mark in ".,;!":
         text = text.replace(f"{mark}\0", "\0")
-    keys = text.split("\0")[:-1]
-    if len(set(keys)) == len(keys):
-        return []
+    keys = text.split("\0")[: len(vocabulary)]
+    distinct_keys = set(keys)
+    notes = []
+    if gaps := [vocabulary.ids[keys.index(key)] for key in _NO_ID if key in distinct_keys]:
+        notes.append(f"Took {listed(gaps)} as one {side}'s id. If it stands for an unknown {side}, remove those rows")
+    if len(distinct_keys) == len(keys):
+        return notes
     groups: dict[str, list[str]] = {}
     for key, original in zip(keys, vocabulary.ids, strict=False):
         groups.setdefault(key, []).append(original)
     alike = [group for group in groups.values() if len(group) > 1]
-    return [f"Kept apart {counted(sum(map(len, alike)), f'{side} id')} that look alike, such as {listed(alike[0], 3)}"]
+    count = counted(sum(map(len, alike)), f"{side} id")
+    return [*notes, f"Kept apart {count} that look alike, such as {listed(alike[0], 3)}"]

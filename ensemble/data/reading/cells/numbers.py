@@ -12,7 +12,7 @@ from ensemble.data.reading.table import Cells, Column, as_list, shown
 
 _NOTHING = {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?", "."}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}([., '])[0-9]{3}(\1[0-9]{3})+")  # an epoch, as a spreadsheet may show it
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}([., '])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")  # as a spreadsheet shows it
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -39,7 +39,8 @@ def as_number(value: Any) -> float | None:
         text = _plain(value)
         if _NUMBER.fullmatch(text):
             return float(text.replace(",", "."))
-        return float(text.replace(grouped[1], "")) if (grouped := _GROUPED.fullmatch(text)) else None
+        grouped = _GROUPED.fullmatch(text)
+        return float(text.replace(grouped[1], "").replace(",", ".")) if grouped else None
     try:
         return None if is_blank(value) or isinstance(value, np.datetime64) else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -60,16 +61,19 @@ def plain_numbers(cells: Cells) -> np.ndarray | None:
     return arrow_to_numpy(cells) if cells.type == "float64" else None
 
 
-def _decimal_mark(values: list[Any]) -> str:
-    """A comma if some value has one that cannot separate thousands."""
-    texts = (_plain(value) for value in values if isinstance(value, str) and "," in value)
-    return "," if any(_NUMBER.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text) for text in texts) else "."
+def _decimal_mark(values: list[Any], role: str) -> str | None:
+    """The mark of some value in which it cannot separate thousands. A rating such as 3.125 needs no such proof."""
+    for mark in ",.":
+        texts = (_plain(value) for value in values if isinstance(value, str) and mark in value)
+        if any(_NUMBER.fullmatch(text) and not _MAYBE_THOUSANDS.fullmatch(text) for text in texts):
+            return mark
+    return None if role == "weight" else "."
 
 
 def _parsed(column: Column, role: str) -> np.ndarray:
     table = column.table
     column = column.distinct()
-    decimal = table.options.decimal or table.form.get("decimal") or _decimal_mark(as_list(column.values))
+    decimal = table.options.decimal or table.form.get("decimal") or _decimal_mark(as_list(column.values), role)
     if decimal == ",":
         table.form["decimal"] = decimal
 
@@ -82,14 +86,15 @@ def _parsed(column: Column, role: str) -> np.ndarray:
                 f"is not a {role}. Correct it, give it as {table.option('missing')} if it stands for no {role}, "
                 f"or name the {role}s' column with {table.option(role)}"
             )
-        if isinstance(value, str) and ("." if decimal == "," else ",") in value:
-            is_thousands = _MAYBE_THOUSANDS.fullmatch(_plain(value))
-            if table.options.decimal and is_thousands:
-                return float(re.sub("[.,]", "", _plain(value)))
-            if table.options.decimal and not _GROUPED.fullmatch(_plain(value)):
-                raise ValueError(f"does not have the decimal mark {shown(decimal)}")
-            if is_thousands:
+        text = _plain(value) if isinstance(value, str) else ""
+        if not re.search("[.,]", text) or (decimal and decimal in text):
+            return number
+        if _MAYBE_THOUSANDS.fullmatch(text):
+            if not table.options.decimal:
                 raise ValueError(f"may have a decimal mark or a thousands separator. Give {table.option('decimal')}")
+            return float(re.sub("[.,]", "", text))
+        if table.options.decimal and _NUMBER.fullmatch(text):
+            raise ValueError(f"does not have the decimal mark {shown(decimal)}")
         return number
 
     return column.each(number_of, np.float64)
@@ -98,9 +103,10 @@ def _parsed(column: Column, role: str) -> np.ndarray:
 def read_numbers(column: Column, role: str, dtype: type = np.float32) -> np.ndarray:
     """Each row's number. `role` says what it is, such as `rating`."""
     options = column.table.options
-    numbers = plain_numbers(column.values) if options.decimal != "," else None
+    needs_a_look = not isinstance(column.values, np.ndarray) and (options.decimal == "," or role == "weight")
+    numbers = None if needs_a_look else plain_numbers(column.values)
     with np.errstate(over="ignore"):
-        values = _parsed(column, role).astype(dtype) if numbers is None else column.by_row(numbers.astype(dtype))
+        values: np.ndarray = (_parsed(column, role) if numbers is None else column.by_row(numbers)).astype(dtype)
     if (marker := as_number(options.missing)) is not None:
         values[values == dtype(marker)] = np.nan
     column.refuse(np.isinf(values), f"is not a finite {role}")

@@ -19,6 +19,7 @@ from members.kernels.jit import Times
 _UNITS = ("epoch", "spreadsheet")
 _SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
 _LAST_SECOND = 2**32 - 1
+_YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d")  # such a date goes straight to DuckDB
 _NOT_A_DATE = -math.inf  # in place of seconds; NaN stands for an empty cell
 
 
@@ -107,11 +108,16 @@ def readings_of(column: Column) -> dict[str, np.ndarray]:
         return dict.fromkeys(orders, column.by_row(seconds))
     column = column.distinct()
     values = as_list(column.values)
-    numbers = np.array([None if pattern else as_number(value) for value in values], np.float64)
+    is_spelled = np.array(
+        [not pattern and isinstance(value, str) and bool(_YEAR_LAST.match(value)) for value in values], bool
+    )
+    others = np.flatnonzero(~is_spelled).tolist()
+    numbers = np.full(len(values), np.nan)
+    numbers[others] = [None if pattern else as_number(values[index]) for index in others]
     seconds = _counted_seconds(column, numbers).copy()
-    for index in np.flatnonzero(np.isnan(numbers)).tolist():
+    for index in np.flatnonzero(np.isnan(numbers) & ~is_spelled).tolist():
         seconds[index] = _seconds_of(values[index], pattern)
-    spelled = np.flatnonzero((seconds == _NOT_A_DATE) & np.isnan(numbers))
+    spelled = np.flatnonzero(is_spelled | ((seconds == _NOT_A_DATE) & np.isnan(numbers)))
     if pattern or not len(spelled):
         return dict.fromkeys(orders, column.by_row(seconds))
     readings = {}

@@ -85,7 +85,7 @@ def _file_table(file: File, options: ReadOptions, purpose: Purpose) -> Table:
     text.form["format"] = "text"
     file = as_utf8(file, text)
     head = file.start(HEAD_BYTES)
-    if re.match(rb'\s*(\[\s*)?\{\s*["\']', head):
+    if re.match(rb'((#|//|```).*\n)?\s*(\[\s*)?\{\s*["\']', head):
         typed.form = text.form | {"format": "json"}
         typed.notes = text.notes
         typed.open_json(file)

@@ -1,6 +1,7 @@
 """Paths become plain files: folders and archives are looked into, and compression is undone within bounds."""
 
 import bz2
+import csv
 import gzip
 import lzma
 import os
@@ -26,7 +27,16 @@ FREE_BYTES = 32 << 20  # any archive may expand to this
 CHUNK_BYTES = 1 << 20
 
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY": bz2.open, b"\xfd7zXZ": lzma.open}
-_DAMAGE = (OSError, EOFError, UnicodeError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    UnicodeError,
+    NotImplementedError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    csv.Error,
+)
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _NOT_DATA = re.compile(r"(^|/)([_~]|\.[^./]|readme|licen[cs]e)|\.(sh|pl|py|r|md|html|pdf)$", re.IGNORECASE)
 _NUMBER_IN_NAME = re.compile(r"(?<=/)[^/=]+=[^/]*/|[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{32}|\d+")  # or a partition

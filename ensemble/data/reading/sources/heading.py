@@ -4,17 +4,17 @@ import re
 from collections import Counter
 from typing import Any
 
-from ensemble.data.reading.cells.numbers import as_number, is_blank, is_missing
+from ensemble.data.reading.cells.numbers import as_number, is_blank, is_missing, numbers_among
 from ensemble.data.reading.cells.times import looks_like_times
 from ensemble.data.reading.names import corner_role, is_unnamed, name_ranks, plain_name, roles_named
 from ensemble.data.reading.options import COLUMN_OPTIONS
-from ensemble.data.reading.table import Table, listed
+from ensemble.data.reading.table import SAMPLE_ROWS, Table, listed
 from ensemble.errors import InputError
 
 Row = list[Any]
 
 MAX_TITLE_ROWS = 50
-COMMENT_MARKS = ("#", "%", "```")
+HEAD_RECORDS = MAX_TITLE_ROWS + SAMPLE_ROWS
 
 
 def filled(row: Row) -> int:
@@ -31,7 +31,7 @@ def has_numbers(row: Row) -> bool:
 
 
 def is_comment(row: Row) -> bool:
-    return bool(row) and row[0].startswith(COMMENT_MARKS)
+    return bool(row) and row[0].startswith(("#", "%", "```"))
 
 
 def is_footer(row: Row) -> bool:
@@ -74,17 +74,20 @@ def _is_numbered_header(table: Table, row: Row, below: list[Row]) -> bool:
     return False
 
 
-def _heads_matrix(row: Row, below: list[Row]) -> bool:
-    """Whether a row is a corner cell and then ids, which may be numbers."""
+def _heads_matrix(table: Table, row: Row, below: list[Row]) -> bool:
+    """Whether a row is a corner cell and then ids. Under a corner of any name, numbers are ids if they only rise."""
     across = row[1 : extent(row)]
     down = [other[0] for other in below]
-    all_differ = all(len(set(ids)) == len(ids) == filled(ids) for ids in (across, down))
-    return len(across) > 1 and bool(down) and all_differ and (is_unnamed(row[0]) or bool(corner_role(row[0])))
+    if len(across) < 2 or not down or not all(len(set(ids)) == len(ids) == filled(ids) for ids in (across, down)):
+        return False
+    numbers = numbers_among(across)
+    only_rise = len(numbers) == len(across) > (2 if table.options.matrix else 5) and numbers == sorted(numbers)
+    return is_unnamed(row[0]) or bool(corner_role(row[0])) or (only_rise and not has_numbers(row[:1]))
 
 
 def _looks_like_header(table: Table, row: Row, below: list[Row]) -> bool:
     """Whether a row has words where those below have numbers or dates, and repeats none of their values."""
-    if _heads_matrix(row, below) or _is_numbered_header(table, row, below):
+    if _heads_matrix(table, row, below) or _is_numbered_header(table, row, below):
         return True
     if has_numbers(row) or any(looks_like_times([cell]) for cell in row):
         return False
