@@ -189,6 +189,10 @@ def _event_roles(table: Table, named: Roles) -> Roles | None:
             remedy = f"{table.option('rating')}, {table.option('weight')} for counts, or {table.option('events')}"
             raise unclear(table, "no column has a usual name for the rating", f"{remedy} if there are no ratings")
     fill_by_position(table, roles, PAIR)
+    has_fractions = not all(number.is_integer() for number in numbers_among(table.sample(roles["item"])))
+    if "item" in lacking and has_fractions and not options.events:
+        problem = f"{table.label(roles['item'])} looks like ratings, so a column of users or items is missing"
+        raise unclear(table, problem, f"{table.option('events')} if it holds items")
     return roles
 
 

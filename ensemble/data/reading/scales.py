@@ -44,8 +44,9 @@ def _unrated_marker(values: Floats) -> float | None:
     if at_lowest <= 3 * one_step_up + by_chance:
         return None
     levels, counts = np.unique(values[values > lowest], return_counts=True)
-    is_stars = len(levels) >= 3 and levels[-1] <= _USUAL_TOP and _is_scale(levels, counts)
-    return lowest if is_stars else None
+    if len(levels) < 2 or not 3 <= levels[-1] <= _USUAL_TOP:
+        return None
+    return lowest if not one_step_up or _is_scale(levels, counts) else None  # counts have many zeros, and some ones
 
 
 def check_scale(values: Floats, columns: list[Column]) -> None:

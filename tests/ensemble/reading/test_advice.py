@@ -28,6 +28,7 @@ STARS = "user,item,rating\n" + "".join(f"{n // 4},{n % 4},{n % 5 + 1}\n" for n i
         ("user,item,price,year\na,x,1,2020\n", "--weight-column price", 0, 1),
         ("user,item,price,year\na,x,1,2020\n", "--events", 0, 1),
         ("user,item,event\na,x,view\na,y,swipe\n", "--event-weights swipe=2", 0, 2),
+        ("Alien,4.5\nBrazil,3\n", "--events", 0, 2),
         ("0,1,2\n7,8,3\n", "--header", 1, 0),
         ("5,1,3,1,1,2\n3,4,2,2,1,2\n", "--matrix", 12, 0),
         ("user,10,20,30\nann,5,99,1\nbob,99,2,99\n", "--missing 99", 3, 0),

@@ -157,7 +157,7 @@ def test_an_assumed_order_is_said_with_a_sample(write):
 
 
 @pytest.mark.parametrize(
-    ("values", "marker", "left"), [([3, 0, 0, 4, 0, 0, 5, 0, 0], 0, 6), ([-1, 10, 6, 8, 9, 9], -1, 15)]
+    ("values", "marker", "left"), [([3, 0, 0] * 4 + [4, 0, 0, 5, 0, 0], 0, 6), ([-1, 10, 6, 8, 9, 9], -1, 15)]
 )
 def test_a_likely_marker_of_no_rating_stops_the_reading(values, marker, left):
     frame = STARS.assign(rating=np.resize(values, 18))
