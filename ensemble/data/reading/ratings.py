@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.data.ratings import Ratings, Source
+from ensemble.data.ratings import Ratings, Source, no_pairs, no_values
 from ensemble.data.reading.assembly import assembled, kept_rows
 from ensemble.data.reading.cells.ids import BLANK, clean_id, doubtful_ids
 from ensemble.data.reading.cells.numbers import is_missing, read_numbers
@@ -109,7 +109,7 @@ def _ratings(tables: list[Table], loaded: list[Columns], checks_scale: bool) -> 
     notes = [note for table in tables for note in table.named_notes()]
     loaded.clear()  # the columns would be one more copy of the rows
     places.clear()
-    if not is_kept.any():
+    if not is_kept.any() and first.purpose is not _EVENTS:  # events that are added to ratings may be none
         raise InputError(f"{first.name} holds no {first.purpose.noun}")
     if not is_kept.all() or any(table.form["layout"] == "matrix" for table in tables):
         rows = kept_rows(rows, is_kept)
@@ -136,6 +136,8 @@ def _read(
 ) -> Ratings:
     with open_tables(source, options, purpose) as tables:
         first = tables[0]
+        if not first.width and purpose is _EVENTS:
+            return Ratings(Vocabulary([]), Vocabulary([]), no_pairs(), no_values())
         if not first.width:
             raise InputError(f"{first.name} is empty")
         return _ratings(tables, load(tables), checks_scale=purpose is _RATINGS)

@@ -86,3 +86,9 @@ def test_counts_with_a_thousands_separator(write, count, decimal):
         with pytest.raises(InputError, match=r"line 2.*--decimal"):
             read_ratings(path)
     assert read_ratings(path, ReadOptions(decimal=decimal)).unrated_weights.tolist() == [1500, 3]
+
+
+def test_events_to_add_may_be_none(write, rows):
+    ratings = read_ratings([("a", "x", 4)])
+    for source in ([], write("user,item\n"), {"user": [], "item": []}):
+        assert rows(with_events(ratings, read_events(source))) == [("a", "x", 4)]
