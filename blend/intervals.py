@@ -62,6 +62,15 @@ def calibrate(predictions: Floats, values: Floats, features: Matrix) -> State:
     return {"size_weights": weights, "size_edges": edges, "error_quantiles": np.array(quantiles)}
 
 
+def relative_errors(calibration: State, predictions: Floats, values: Floats, features: Matrix) -> np.ndarray:
+    """Each error's absolute value, in units of the size that the calibration expects."""
+    return np.abs(values - predictions) / _sizes(calibration["size_weights"], _clues(predictions, features))
+
+
+def widened(calibration: State, factor: float) -> State:
+    return calibration | {"error_quantiles": calibration["error_quantiles"] * factor}
+
+
 def interval(calibration: State, predictions: Floats, features: Matrix, level: float) -> tuple[np.ndarray, np.ndarray]:
     """The lower and the upper bounds, unclipped. They always hold the prediction."""
     sizes = _sizes(calibration["size_weights"], _clues(predictions, features))

@@ -8,13 +8,11 @@ import numpy as np
 
 from blend.blender import BASELINE, Blend, BlenderSettings, Bounds, Design, Examples, Fitted, fit_blend
 from blend.evidence import is_clearly_better, or_best_member, towards_baseline
-from blend.intervals import calibrate
 from blend.questions import Period, Question, has_time, questions_of
 from members.data import Interactions, Pairs
 from members.kernels.jit import Floats, Matrix
 
 Rows = np.ndarray | slice
-_FEWEST_ROWS_TO_CALIBRATE = 50  # a question with fewer gets the widest intervals, those of a new user and item
 
 
 @dataclass(frozen=True)
@@ -155,8 +153,7 @@ class _Router:
         request = self.request
         members = dict.fromkeys(self._owners_on_the_side().values())
         owners = {name: name for name in [BASELINE, *members]}
-        is_tuned_for = question == request.tuned_for and request.settings.uses_features
-        settings = request.settings if is_tuned_for else BlenderSettings(method="feature-weighted")
+        settings = request.settings if question == request.tuned_for else BlenderSettings(method="ridge")
         rows = self._rows([question])
         fitted = _fit_cautiously(settings, owners, self.probe.examples(rows, False, question), request.seed)
         self.answers[question] = Answer(fitted, rows)
@@ -181,18 +178,3 @@ def fit_answers(request: Request, probe: ProbeRows) -> Answers:
         held_out[rows[is_own]] = fitted.held_out[is_own]
     undated_held_out = np.where(probe.questions < Question.NEW_USER, router.undated_predictions, held_out)
     return Answers(router.answers, held_out, undated_held_out)
-
-
-def with_intervals(answers: Mapping[Question, Answer], probe: ProbeRows) -> dict[Question, Blend]:
-    """Each question's blend, with intervals from its own errors."""
-    calibrations = {}
-    for question, (fitted, rows) in answers.items():
-        features = probe.design(fitted.blend.dated).features[rows]
-        calibrations[question] = calibrate(fitted.held_out, probe.values[rows], features)
-
-    blends = {}
-    for question, (fitted, rows) in answers.items():
-        borrows = len(rows) < _FEWEST_ROWS_TO_CALIBRATE and Question.NEW_PAIR in answers
-        calibration = calibrations[Question.NEW_PAIR if borrows else question]
-        blends[question] = replace(fitted.blend, state=fitted.blend.state | calibration)
-    return blends

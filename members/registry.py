@@ -45,6 +45,7 @@ BUILT_IN = [
     Entry("constant", "members.baselines.biases:Constant"),
     Entry("item-average", "members.baselines.biases:ItemAverage"),
     Entry("biases", "members.baselines.biases:Biases"),
+    Entry("baseline", "members.baselines.shrunk:Baseline"),
     Entry("global-effects", "members.baselines.global_effects:GlobalEffects"),
     Entry("item-knn", "members.neighbours.item_knn:ItemKnn"),
     Entry("bknb", "members.neighbours.bknb:Bknb"),

@@ -21,7 +21,8 @@ Size = float | datetime
 FORECASTS: tuple[Kind, ...] = ("latest", "time")
 COLD_STARTS: tuple[Kind, ...] = ("new-users", "new-items")
 
-_MOST_FUTURE_SHARE = 0.1
+_MOST_PROBE_ROWS = 500_000
+_FUTURE_SHARE = 0.1  # more than for gaps, since most of the newest rows come from new users or from a few busy ones
 _FEWEST_FUTURE_ROWS = 30
 
 
@@ -85,7 +86,7 @@ class Role(IntEnum):
 
 def usual_probe_share(rows: int) -> float:
     """About 5%: more on small data, where the blender needs rows, and less on huge data, where it has plenty."""
-    return float(min(0.2, max(0.05, 10_000 / rows), 500_000 / rows))
+    return float(min(0.2, max(0.05, 10_000 / rows), _MOST_PROBE_ROWS / rows))
 
 
 def _has_dates(pairs: Pairs) -> bool:
@@ -203,7 +204,7 @@ def _add_side_future(roles: np.ndarray, pairs: Pairs) -> None:
     """The newest rows of all, unless they are too few to tell anything, or too many because they share a time."""
     if not _has_dates(pairs):
         return
-    share = min(usual_probe_share(len(pairs)), _MOST_FUTURE_SHARE)
+    share = min(_FUTURE_SHARE, _MOST_PROBE_ROWS / len(pairs))
     is_future = pairs.times >= _beginning(pairs.times, share)
     leaves_a_probe = (roles[~is_future] == Role.PROBE).any()
     if leaves_a_probe and _FEWEST_FUTURE_ROWS <= np.count_nonzero(is_future) <= 2 * share * len(pairs):

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blend.baseline import fit_baseline
 from blend.ranking.blend import RankingBlend
 from blend.ranking.features import row_counts
 from blend.ranking.metrics import list_metrics
@@ -17,6 +16,7 @@ from ensemble.serving.base import Base
 from ensemble.serving.lists import ListRequest, top_lists
 from ensemble.serving.overlay import Group, Overlay
 from ensemble.serving.prediction import intervals, locate, predictions, report_unknown
+from members.baselines.shrunk import Baseline
 from members.contract import Training
 from members.data import UNKNOWN, Interactions, Pairs, rmse
 from members.kernels.threads import using_threads
@@ -89,7 +89,7 @@ def _unseen_rows(base: Base, groups: list[Group], held_out: Ratings) -> _Held:
 
 def _baseline_predictions(base: Base, overlay: Overlay, queries: Queries) -> dict[str, np.ndarray]:
     assert base.stack and base.scale
-    fitted = base.stack.baseline or fit_baseline(base.ratings)
+    fitted = base.stack.baseline or Baseline.of(base.ratings)
     working = np.empty(len(queries), np.float32)
     for stack, rows, pairs in locate(base, overlay, queries):
         own = fitted if stack is base.stack else fitted.fold_in(stack.ratings, stack.unrated)

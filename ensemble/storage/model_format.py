@@ -99,7 +99,7 @@ def _members_bundle(predictors: Sequence[Predictor]) -> Bundle:
 def _stack_bundle(stack: Stack) -> Bundle:
     predictors = list(stack.predictors.values())
     if stack.baseline:
-        predictors.append(Predictor(BASELINE, "biases", stack.baseline, stack.ratings, stack.unrated, {}))
+        predictors.append(Predictor(BASELINE, "baseline", stack.baseline, stack.ratings, stack.unrated, {}))
     about, arrays = _members_bundle(predictors)
     about |= {"blends": {}, "period": stack.blends.period, "bounds": stack.bounds}
     arrays |= prefixed("unrated.", arrays_of(stack.unrated))

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blend.blender import BASELINE, Examples, Fitted, fit_blend
+from blend.calibration import with_intervals
 from blend.evidence import or_best_member
 from blend.intervals import calibrate
 from blend.questions import Question
-from blend.routing import Answers, Blends, Request, fit_answers, with_intervals
+from blend.routing import Answers, Blends, Request, fit_answers
 from ensemble.experiment.plan import PlannedRow
 from ensemble.experiment.schema import Experiment
 from ensemble.running.rating.designs import Designs
@@ -109,7 +110,7 @@ def fit_row(row: PlannedRow, designs: Designs, experiment: Experiment) -> Blende
 
 def blends_with_intervals(row: BlendedRow, designs: Designs) -> Blends:
     if row.answers:
-        return replace(row.blends, by_question=with_intervals(row.answers.by_question, designs.probe_rows()))
+        return replace(row.blends, by_question=with_intervals(row.answers, designs.probe_rows()))
     by_question = {}
     for question, held_out in ((Question.UNDATED, row.undated_held_out), (Question.GAP, row.held_out)):
         blend = row.blends.by_question[question]

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from blend.baseline import fit_baseline
 from blend.blender import BASELINE, Columns, Design
 from blend.features import item_features, no_features, query_features
 from blend.questions import Period, Question, questions_of
@@ -16,6 +15,7 @@ from ensemble.running.fits import Fits
 from ensemble.running.rating.prepared import Prepared
 from ensemble.running.rating.probes import ProbeQueries
 from ensemble.scheduling.stage import Stage, StoredStage
+from members.baselines.shrunk import Baseline
 from members.contract import Member
 from members.kernels.jit import Matrix
 
@@ -68,9 +68,7 @@ class Designs:
 
     def _context(self, stored: StoredStage) -> Context:
         ratings = stored.open().ratings
-        return Context(
-            item_features(ratings, self.bounds.high), fit_baseline(ratings), Period.of(ratings, _ANY_HORIZON)
-        )
+        return Context(item_features(ratings, self.bounds.high), Baseline.of(ratings), Period.of(ratings, _ANY_HORIZON))
 
     def _from_each_stage(self, part: str, make: Callable[[Stage, Context], np.ndarray]) -> np.ndarray:
         return _joined([make(stored.open(), self.context(stored)) for stored in self._stages(part)])

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from blend.baseline import fit_baseline
 from blend.blender import Columns
 from ensemble.data.ratings import Queries
 from ensemble.data.reading import read_predictions
@@ -10,6 +9,7 @@ from ensemble.data.reading.options import ReadOptions
 from ensemble.errors import InputError
 from ensemble.experiment.schema import Experiment
 from ensemble.running.rating.prepared import Prepared
+from members.baselines.shrunk import Baseline
 from members.contract import Training
 from members.data import rmse
 from members.kernels.jit import Floats
@@ -51,7 +51,7 @@ def _refuse_leak(name: str, column: Floats, prepared: Prepared) -> None:
     pairs = first.pairs.take(first.is_main)
     values = prepared.scale.to_working(first.values[first.is_main])
     column = column[: len(values)]
-    if not _is_far_better(column, fit_baseline(stage.ratings).predict(pairs), values):
+    if not _is_far_better(column, Baseline.of(stage.ratings).predict(pairs), values):
         return
     sampler = find_member("gibbs")
     fitted = sampler.member_class.fit(

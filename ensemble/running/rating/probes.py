@@ -41,19 +41,23 @@ class ProbeQueries:
         """
         parts = [(np.flatnonzero(roles == Role.PROBE), tuned_for)]
         parts += [(np.flatnonzero(roles == role), question) for role, question in _QUESTION_OF_SIDE_PROBE.items()]
-        held = np.concatenate([rows for rows, _ in parts])
         n_main = len(parts[0][0])
+        n_held = sum(len(rows) for rows, _ in parts)
 
+        # Random rows are a fair sample of users and items. The newest rows come from the few who were active then.
+        gaps = np.flatnonzero(roles == (Role.PROBE if tuned_for == Question.GAP else Role.SIDE_GAP))
+        originals = gaps if len(gaps) else parts[0][0]
         rng = np.random.default_rng([seed, 4])
         for question, most in _MOST_COPIES.items():
             if question != tuned_for:
-                parts.append((np.sort(rng.choice(held, min(len(held), most // probes), replace=False)), question))
+                copied = rng.choice(originals, min(len(originals), most // probes), replace=False)
+                parts.append((np.sort(copied), question))
 
         rows = np.concatenate([rows for rows, _ in parts])
         imitates = np.concatenate([np.full(len(rows), question, np.uint8) for rows, question in parts])
         places = np.arange(len(rows))
         pairs = ratings.pairs.take(rows)
-        return ProbeQueries(rows, pairs, ratings.values[rows], imitates, places < n_main, places >= len(held))
+        return ProbeQueries(rows, pairs, ratings.values[rows], imitates, places < n_main, places >= n_held)
 
     @staticmethod
     def joined(parts: Sequence["ProbeQueries"]) -> "ProbeQueries":
