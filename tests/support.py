@@ -77,3 +77,12 @@ def command(*arguments):
             status = error.exit_status
             print(error, file=err)
     return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def planted_events(n_users=200, n_items=120, seed=0):
+    """Synthetic purchases, oldest first. A user mostly buys the items whose number leaves the same remainder by 4."""
+    rng = np.random.default_rng(seed)
+    same_crowd = np.arange(n_users)[:, None] % 4 == np.arange(n_items) % 4
+    users, items = rng.permutation(np.argwhere(rng.random(same_crowd.shape) < np.where(same_crowd, 0.4, 0.01))).T
+    times = 10**9 + np.sort(rng.integers(0, 300 * DAY, len(users)))
+    return pd.DataFrame({"user": [f"u{user}" for user in users], "item": [f"i{item}" for item in items], "time": times})

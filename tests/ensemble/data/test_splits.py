@@ -1,8 +1,10 @@
+from datetime import date
+
 import numpy as np
 import pytest
 
 import ensemble
-from ensemble.data.splits import SplitSpec, probe_numbers, qualifying_mask, usual_probe_share
+from ensemble.data.splits import Role, SplitSpec, probe_numbers, probe_roles, qualifying_mask, usual_probe_share
 from ensemble.errors import InputError
 
 
@@ -37,3 +39,32 @@ def test_the_probe_is_larger_on_small_data_and_smaller_on_huge():
 def test_latest_needs_dates(frame):
     with pytest.raises(InputError, match="needs dates"):
         ensemble.fit(frame.drop(columns="time"), split="latest")
+
+
+def test_time_holds_out_the_newest_share_or_from_a_date(frame):
+    ratings = ensemble.read(frame)
+    by_share = qualifying_mask(ratings, SplitSpec(kind="time", qualifying=0.1), 0)
+    np.testing.assert_array_equal(by_share, frame.time >= np.quantile(frame.time, 0.9))
+    for day in ("2002-03-01", date(2002, 3, 1)):
+        by_date = qualifying_mask(ratings, SplitSpec(kind="time", qualifying=day), 0)
+        np.testing.assert_array_equal(by_date, frame.time >= 1_014_940_800)
+
+
+@pytest.mark.parametrize(("kind", "side"), [("new-users", "user"), ("new-items", "item")])
+def test_new_ones_are_held_out_whole(frame, kind, side):
+    for spec in (SplitSpec(kind=kind, qualifying=0.2), SplitSpec(kind=kind, folds=5, fold=2)):
+        mask = qualifying_mask(ensemble.read(frame), spec, 0)
+        assert not set(frame[side][mask]) & set(frame[side][~mask])
+        assert frame[side][mask].nunique() == frame[side].nunique() // 5
+
+
+def test_random_takes_a_count_per_user(frame):
+    masks = [qualifying_mask(ensemble.read(frame), SplitSpec(kind="random", qualifying=3), seed) for seed in (0, 1)]
+    assert all(frame.user[mask].value_counts().tolist() == [3] * 200 for mask in masks)
+    assert (masks[0] != masks[1]).any()
+
+
+def test_side_probes_hold_the_newest_rows_of_all(frame):
+    [roles] = probe_roles(ensemble.read(frame), SplitSpec(kind="latest", probe=2, side_probes=True), 0)
+    assert set(roles) == {Role.TRAINING, Role.PROBE, Role.SIDE_GAP, Role.SIDE_FUTURE}
+    assert frame.time[roles == Role.SIDE_FUTURE].min() > frame.time[roles != Role.SIDE_FUTURE].max()

@@ -1,4 +1,8 @@
+import gc
 import logging
+import pickle
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -105,3 +109,51 @@ def test_an_explanation_adds_up_and_finds_the_rating_that_matters(fast_model):
         explanation.prediction - fast_model.with_ratings(others).predict("fan", "i1")[0], abs=1e-4
     )
     assert "no ratings" in str(model.explain("nobody", "i1"))
+
+
+def test_a_table_of_pairs_keeps_its_index(fast_model, frame):
+    held = frame[-5:]
+    expected = pd.Series(fast_model.predict(held.user, held.item, held.time), held.index, name="prediction")
+    pd.testing.assert_series_equal(fast_model.predict(held), expected)
+    assert fast_model.predict_interval(held).index.equals(held.index)
+
+
+def test_a_model_can_be_pickled(fast_model, frame):
+    for model in (fast_model.with_ratings([("new", "i1", 5)]), ensemble.train("brismf", frame, epochs=2)):
+        expected = model.recommend(["new", "u1"])
+        pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(model.recommend))(["new", "u1"]), expected)
+
+
+def test_adding_rows_one_by_one_keeps_only_the_rows(fast_model):
+    def add(model, numbers):
+        for number in numbers:
+            model = model.with_ratings([(f"new{number % 45}", f"i{number % 80}", 1 + number % 5)])
+            model.recommend(f"new{number % 45}")
+        return model
+
+    model = add(fast_model, range(45))
+    tracemalloc.start()
+    model = add(model, range(45, 90))
+    gc.collect()
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 200_000
+    at_once = fast_model.with_ratings([(f"new{n % 45}", f"i{n % 80}", 1 + n % 5) for n in range(90)])
+    np.testing.assert_array_equal(model.predict("new7", fast_model.items), at_once.predict("new7", fast_model.items))
+
+
+def test_load_gives_what_was_last_written_there(fast_model, frame, tmp_path):
+    fast_model.save(tmp_path / "model")
+    fast_model.with_ratings([("new", "i1", 5)]).save(tmp_path)
+    assert "new" in ensemble.load(tmp_path).users
+    fast_model.save(tmp_path / "other")
+    ensemble.fit(frame[:50], out=tmp_path / "other", workers=1)
+    assert len(ensemble.load(tmp_path / "other").users) == frame.user[:50].nunique()
+
+
+def test_threads_get_what_one_thread_does(fast_model):
+    users = ["new", *fast_model.users[:15]]
+    expected = [fast_model.with_ratings([("new", "i1", 5)]).recommend(user) for user in users]
+    with ThreadPoolExecutor(8) as pool:
+        for own, wanted in zip(pool.map(fast_model.with_ratings([("new", "i1", 5)]).recommend, users), expected, strict=True):
+            pd.testing.assert_frame_equal(own, wanted)

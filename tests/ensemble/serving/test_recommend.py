@@ -97,3 +97,46 @@ def test_new_ratings_that_make_no_sense_are_refused(fast_model):
         fast_model.with_ratings([("new", "i1", 1764)])
     with pytest.raises(InputError, match="none of the items"):
         fast_model.with_ratings([("i1", "u1", 3)])
+
+
+@pytest.mark.parametrize("rating", [7, 0, 5.5])
+def test_a_new_rating_off_the_scale_is_refused(fast_model, rating):
+    with pytest.raises(InputError, match="outside the scale 1 to 5"):
+        fast_model.with_ratings([("new", "i1", rating)])
+
+
+def test_a_count_above_all_those_seen_is_a_high_count(frame):
+    counts = frame.assign(rating=np.ceil(np.exp(frame.rating + np.random.default_rng(0).normal(0, 0.5, len(frame)))))
+    model = ensemble.train("biases", counts)
+    assert model.with_ratings([("new", "i1", 10**6)]).predict("new", "i2") > model.predict("new", "i2")
+
+
+@pytest.mark.parametrize("order", ["likely", "rating"])
+@pytest.mark.parametrize("as_table", [False, True])
+def test_each_user_has_their_own_candidates_and_exclusions(fast_model, order, as_table):
+    free = fast_model.recommend(["u1", "u2"], 4)[["user", "item"]]
+
+    def given(rows):
+        return rows if as_table else rows.groupby("user").item.agg(list).to_dict()
+
+    lists = fast_model.recommend(["u1", "u2", "u3"], items=given(free), exclude=given(free[::4]), order=order)
+    assert set(zip(lists.user, lists.item, strict=True)) == set(map(tuple, free.drop(free.index[::4]).to_numpy()))
+    assert fast_model.recommend("u1", 3, exclude=free.item[0]).item.tolist() == free.item[1:4].tolist()
+
+
+def test_a_numpy_integer_is_a_length(fast_model):
+    assert len(fast_model.recommend("u1", np.int64(10))) == 10
+
+
+def test_whole_number_ids_come_back_as_integers(frame, tmp_path):
+    rows = frame.assign(user=frame.user.str[1:].astype(int), item=frame.item.str[1:].astype(int))
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    for source in (rows, tmp_path / "rows.csv"):
+        ensemble.train("biases", source).save(tmp_path / "model")
+        model = ensemble.load(tmp_path / "model")
+        lists = model.with_ratings([(1000, 1, 5)]).recommend([1, 1000])
+        assert lists.item.isin(rows.item).all() and len(lists.merge(rows[["item"]].drop_duplicates())) == 20
+        assert lists.user.unique().tolist() == [1, 1000]
+        assert model.similar_items(1).item.dtype == np.int64
+    as_text = ensemble.train("biases", rows.astype({"user": str, "item": str}))
+    assert as_text.recommend(1).user.unique().tolist() == ["1"]
