@@ -11,7 +11,10 @@ from members.kernels.jit import Floats
 
 FEWEST_ROWS = 30  # fewer cannot show that anything is better than anything else
 _FEWEST_GROUPS = 10
-_STANDARD_ERRORS = 1.5  # a gain of fewer is taken for luck
+# A gain of fewer standard errors is taken for luck. Against the baseline more are asked, because members choose their
+# settings on the probe, and the best of several is taken.
+_LUCK_BETWEEN_BLENDS = 1.5
+_LUCK_OVER_BASELINE = 3.5
 _FULL_TRUST = 0.97  # from here on, shrinking changes the error by less than it costs to work out the baseline
 
 
@@ -29,7 +32,7 @@ def is_clearly_better(predictions: Floats, rival: Floats, examples: Examples) ->
         return False
     values = examples.values.astype(np.float64)
     gains = np.square(rival - values) - np.square(predictions - values)
-    return bool(gains.sum() > _STANDARD_ERRORS * _standard_error(gains - gains.mean(), examples.groups))
+    return bool(gains.sum() > _LUCK_BETWEEN_BLENDS * _standard_error(gains - gains.mean(), examples.groups))
 
 
 def or_best_member(fitted: Fitted, members: Sequence[str], examples: Examples) -> Fitted:
@@ -53,7 +56,7 @@ def _trust(predictions: Floats, examples: Examples) -> float:
     if agreement <= 0:
         return 0.0
     slope = agreement / float(departures @ departures)
-    luck = _STANDARD_ERRORS * _standard_error(departures * (errors - slope * departures), examples.groups)
+    luck = _LUCK_OVER_BASELINE * _standard_error(departures * (errors - slope * departures), examples.groups)
     trust = min(slope, 1) * max(0, 1 - (luck / agreement) ** 2)
     return 1.0 if trust >= _FULL_TRUST else float(trust)
 

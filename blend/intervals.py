@@ -20,6 +20,7 @@ INTERVAL_LAYOUT: Layout = {
 _CLUES = [AT.user_deviation, AT.item_deviation, AT.user_support, AT.item_support]
 _FEWEST_ROWS_FOR_SIZES = 400  # with fewer, every query gets the same size
 _FEWEST_ROWS_IN_A_BAND = 1000
+_LARGEST_SIZE = 4  # times the mean error
 _MOST_BANDS = 8
 _UNBOUNDED = 1e30  # finite, so that it can be interpolated
 
@@ -32,7 +33,7 @@ def _clues(predictions: Floats, features: Matrix) -> np.ndarray:
 
 def _sizes(weights: np.ndarray, clues: np.ndarray) -> np.ndarray:
     """The weights give sizes relative to the mean error, so the bounds here suit any scale."""
-    return np.clip((clues * weights).sum(axis=1), 0.25, 4)
+    return np.clip((clues * weights).sum(axis=1), 1 / _LARGEST_SIZE, _LARGEST_SIZE)
 
 
 def _quantiles(errors: np.ndarray) -> np.ndarray:
@@ -49,7 +50,7 @@ def calibrate(predictions: Floats, values: Floats, features: Matrix) -> State:
     clues = _clues(predictions, features)
     weights = np.zeros(clues.shape[1])
     if len(errors) >= _FEWEST_ROWS_FOR_SIZES and errors.any():
-        weights = np.linalg.lstsq(clues, np.abs(errors) / np.abs(errors).mean())[0]
+        weights = np.linalg.lstsq(clues, np.minimum(np.abs(errors) / np.abs(errors).mean(), _LARGEST_SIZE))[0]
     sizes = _sizes(weights, clues)
 
     bands = min(len(errors) // _FEWEST_ROWS_IN_A_BAND, _MOST_BANDS)
@@ -71,12 +72,11 @@ def widened(calibration: State, factor: float) -> State:
     return calibration | {"error_quantiles": calibration["error_quantiles"] * factor}
 
 
-def interval(calibration: State, predictions: Floats, features: Matrix, level: float) -> tuple[np.ndarray, np.ndarray]:
-    """The lower and the upper bounds, unclipped. They always hold the prediction."""
+def interval(calibration: State, predictions: Floats, features: Matrix, tails: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds at these two quantiles of the errors, unclipped. They always hold the prediction."""
     sizes = _sizes(calibration["size_weights"], _clues(predictions, features))
     bands = np.searchsorted(calibration["size_edges"], sizes)
-    tails = np.round([(1 - level) / 2, (1 + level) / 2], 12)
-    reaches = np.array([np.interp(tails, _LEVELS.round(12), row) for row in calibration["error_quantiles"]])
+    reaches = np.array([np.interp(np.round(tails, 12), _LEVELS.round(12), row) for row in calibration["error_quantiles"]])
     lower = predictions + np.minimum(reaches[bands, 0], 0) * sizes
     upper = predictions + np.maximum(reaches[bands, 1], 0) * sizes
     return lower, upper

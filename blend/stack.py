@@ -64,13 +64,13 @@ class Stack:
             predictions[rows] = blend.predict(self.design(blend, pairs.take(rows)), self.bounds)
         return predictions
 
-    def predict_interval(self, pairs: Pairs, level: float) -> Matrix:
+    def predict_interval(self, pairs: Pairs, tails: tuple[float, float]) -> Matrix:
         """Three rows: the predictions, and their lower and upper bounds, which are not clipped."""
         answers = np.empty((3, len(pairs)), np.float32)
         for blend, rows in self.parts(pairs):
             design = self.design(blend, pairs.take(rows), with_features=True)
             predictions = blend.predict(design, self.bounds)
-            answers[:, rows] = predictions, *interval(blend.state, predictions, design.features, level)
+            answers[:, rows] = predictions, *interval(blend.state, predictions, design.features, tails)
         return answers
 
     def by_weight(self) -> list[Predictor]:

@@ -30,18 +30,21 @@ class Scale:
     factor: float = 1.0
     ends: tuple[float, float] | None = None  # what a rating can be; None for counts and prices, which have no top
     count: int = 0  # of the ratings that it was made from
+    floor_share: float = 0.0  # of counts or prices: the share that are at `low`
 
     @staticmethod
     def of(values: Floats, standardise: bool, declared: tuple[float, float] | None = None) -> "Scale":
         low = float(values.min())
         high = float(values.max())
-        ends = declared or ends_of(values, low, high)
+        ends = ends_of(values, low, high)
+        floor_share = 0.0 if ends else np.count_nonzero(values == low) / len(values)
+        scale = Scale(low, high, ends=declared or ends, count=len(values), floor_share=floor_share)
         if not standardise:
-            return Scale(low, high, ends=ends, count=len(values))
+            return scale
         mean = float(values.mean(dtype=np.float64))
         squares = sum(np.square(part.astype(np.float64) - mean).sum() for part in _in_parts(values))
         factor = float(np.sqrt(squares / len(values))) / WORKING_DEVIATION or 1.0
-        return Scale(low, high, mean - factor * WORKING_MEAN, factor, ends, len(values))
+        return replace(scale, shift=mean - factor * WORKING_MEAN, factor=factor)
 
     @staticmethod
     def restore(stored: Mapping[str, Any], working_values: Floats) -> "Scale":
@@ -79,6 +82,14 @@ class Scale:
         ratings[working <= bounds.low] = _as_typed(self.low)
         ratings[working >= bounds.high] = _as_typed(self.high)
         return ratings
+
+    def tails(self, level: float) -> tuple[float, float]:
+        """The quantiles of the errors between which an interval lies.
+
+        Counts pile up at their lowest value. A lower bound would miss none of those or all, so it is left there.
+        """
+        outside = 1 - level
+        return (0, level) if self.floor_share >= outside / 2 else (outside / 2, 1 - outside / 2)
 
     def to_interval(self, working: np.ndarray, level: float) -> np.ndarray:
         """The bounds of intervals. They pass the extremes seen only if those are too few to hold `level` themselves."""

@@ -85,7 +85,7 @@ def intervals(base: Base, located: list[Located], level: float) -> dict[str, np.
         raise InputError("intervals are calibrated on a probe, and this model had none; use fit instead of train")
     working = np.empty((3, sum(len(part.rows) for part in located)), np.float32)
     for stack, rows, pairs in located:
-        working[:, rows] = stack.predict_interval(pairs, level)
+        working[:, rows] = stack.predict_interval(pairs, base.scale.tails(level))
     predicted = base.scale.to_ratings(working[0])
     lower, upper = base.scale.to_interval(working[1:], level)
     return {"prediction": predicted, "lower": np.minimum(lower, predicted), "upper": np.maximum(upper, predicted)}

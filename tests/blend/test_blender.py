@@ -131,7 +131,7 @@ def test_intervals_cover_their_level_and_follow_the_noise(level):
     (design, values), (fresh, answers) = case(0), case(1)
     fitted = fit("least-squares", design, values)
     calibration = calibrate(fitted.held_out, values, design.features)
-    lower, upper = interval(calibration, fitted.blend.predict(fresh, BOUNDS), fresh.features, level)
+    lower, upper = interval(calibration, fitted.blend.predict(fresh, BOUNDS), fresh.features, (0.5 - level / 2, 0.5 + level / 2))
     assert np.mean((lower <= answers) & (answers <= upper)) == pytest.approx(level, abs=0.02)
     assert np.corrcoef(upper - lower, fresh.features[:, FEATURES.index("user_support")])[0, 1] < -0.8
 
@@ -147,7 +147,7 @@ def test_tiny_and_flat_probes_give_finite_predictions(method, rows, spread, leve
     fitted = fit(method, design, values)
     calibration = calibrate(fitted.held_out, values, design.features)
     assert np.isfinite(fitted.held_out).all()
-    assert np.isfinite(interval(calibration, fitted.blend.predict(design, BOUNDS), design.features, 0.9)).all()
+    assert np.isfinite(interval(calibration, fitted.blend.predict(design, BOUNDS), design.features, (0.05, 0.95))).all()
 
 
 def test_forests_join_into_their_mean():

@@ -54,7 +54,7 @@ def test_a_column_from_an_honest_model_joins_each_fold(tmp_path, ratings_csv):
     keys = {"data": str(ratings_csv), "split": {"folds": 2}}
     parts = exported(tmp_path, **keys)
     for run_name in ("seed-0-fold-1", "seed-0-fold-2"):
-        model = ensemble.train("als", parts[f"{run_name}/train"], factors=3)
+        model = ensemble.train("gibbs", parts[f"{run_name}/train"], factors=3)
         for part in ("probe", "qualifying"):
             rows = parts[f"{run_name}/{part}"]
             rows.assign(prediction=model.predict(rows)).to_csv(tmp_path / f"{run_name}-{part}.csv", index=False)
@@ -76,7 +76,7 @@ def test_each_fold_is_tuned_without_its_own_qualifying_rows(tmp_path, frame, mon
     keys = {"data": files(tmp_path, ratings=frame), "split": {"folds": 2}, "members": BIASES}
     scored = exported(tmp_path, **keys)["seed-0-fold-1/qualifying"]
     first = ensemble.tune(keys, "first.yaml", steps=3, workers=1)
-    is_scored = pd.MultiIndex.from_frame(frame[["user", "item"]]).isin(zip(scored.user, scored.item, strict=True))
+    is_scored = pd.MultiIndex.from_frame(frame[["user", "item"]]).isin(scored.set_index(["user", "item"]).index)
     files(tmp_path, ratings=frame.assign(rating=frame.rating.mask(is_scored, 6 - frame.rating)))
     second = ensemble.tune(keys, "second.yaml", steps=3, workers=1)
     assert first.steps[:3] == second.steps[:3] and first.steps[3:] != second.steps[3:]

@@ -62,7 +62,7 @@ def test_folds_and_targets(tmp_path, events_csv):
 
 
 def test_a_predicted_rating_is_a_column(tmp_path, ratings_csv):
-    finished = run(tmp_path, str(ratings_csv), members={"top": "popular", "stars": "als"}, split={"kind": "random"})
+    finished = run(tmp_path, str(ratings_csv), members={"top": "popular", "stars": "gibbs"}, split={"kind": "random"})
     assert "stars" in finished.results.row("blend").members
     assert finished.results.row("blend").probe_ndcg > 1.2 * finished.results.row("top").probe_ndcg
 

@@ -48,7 +48,7 @@ def test_similar_and_explain_work_without_ratings(folder, events):
     first = model.recommend("u1", 1).iloc[0]
     explanation = model.explain("u1", first["item"])
     assert explanation.score == pytest.approx(first.score, rel=1e-4)
-    assert 0 < len(explanation.items) and set(explanation.items.item) <= set(events.item[events.user == "u1"])
+    assert len(explanation.items) > 0 and set(explanation.items.item) <= set(events.item[events.user == "u1"])
     assert "behind it" in command("explain", folder / "model", "u1", first["item"]).out
     with pytest.raises(InputError, match="predicts no ratings"):
         model.predict("u1", "i1")
@@ -66,7 +66,7 @@ def test_a_repeat_adds_to_an_events_weight(folder):
     again = model.with_ratings([("zoe", "i2")] * 20)
     [source] = {group.source for group in again.overlay.groups(again.base, again.overlay.user_ids)}
     assert sorted(source.ranker.unrated.values) == [1, 21]
-    assert (crowd(again.recommend("zoe").item) == 2).sum() > (crowd(model.recommend("zoe").item) == 2).sum()
+    assert again.explain("zoe", "i6").score > model.explain("zoe", "i6").score
 
 
 def test_an_unknown_user_gets_what_is_popular_now(events):

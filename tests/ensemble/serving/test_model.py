@@ -155,5 +155,7 @@ def test_threads_get_what_one_thread_does(fast_model):
     users = ["new", *fast_model.users[:15]]
     expected = [fast_model.with_ratings([("new", "i1", 5)]).recommend(user) for user in users]
     with ThreadPoolExecutor(8) as pool:
-        for own, wanted in zip(pool.map(fast_model.with_ratings([("new", "i1", 5)]).recommend, users), expected, strict=True):
+        for own, wanted in zip(
+            pool.map(fast_model.with_ratings([("new", "i1", 5)]).recommend, users), expected, strict=True
+        ):
             pd.testing.assert_frame_equal(own, wanted)
