@@ -10,6 +10,7 @@ from members.data import rmse
 from members.kernels.jit import Floats
 
 FEWEST_ROWS = 30  # fewer cannot show that anything is better than anything else
+_FEWEST_ROWS_FOR_AN_ERROR = 100  # with fewer, a standard error is itself too unsure
 _FEWEST_GROUPS = 10
 # A gain of fewer standard errors is taken for luck. Against the baseline more are asked, because members choose their
 # settings on the probe, and the best of several is taken.
@@ -21,7 +22,7 @@ _FULL_TRUST = 0.97  # from here on, shrinking changes the error by less than it 
 def _standard_error(terms: np.ndarray, groups: np.ndarray | None) -> float:
     """Of the sum of terms whose mean is 0. It is infinite if there are too few of them to tell."""
     by_group = terms if groups is None else np.bincount(np.unique(groups, return_inverse=True)[1], terms)
-    if len(terms) < FEWEST_ROWS or len(by_group) < _FEWEST_GROUPS:
+    if len(terms) < _FEWEST_ROWS_FOR_AN_ERROR or len(by_group) < _FEWEST_GROUPS:
         return np.inf
     return float(np.sqrt(max(terms @ terms, by_group @ by_group)))
 

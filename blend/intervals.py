@@ -72,11 +72,15 @@ def widened(calibration: State, factor: float) -> State:
     return calibration | {"error_quantiles": calibration["error_quantiles"] * factor}
 
 
-def interval(calibration: State, predictions: Floats, features: Matrix, tails: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+def interval(
+    calibration: State, predictions: Floats, features: Matrix, tails: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray]:
     """The bounds at these two quantiles of the errors, unclipped. They always hold the prediction."""
     sizes = _sizes(calibration["size_weights"], _clues(predictions, features))
     bands = np.searchsorted(calibration["size_edges"], sizes)
-    reaches = np.array([np.interp(np.round(tails, 12), _LEVELS.round(12), row) for row in calibration["error_quantiles"]])
+    reaches = np.array(
+        [np.interp(np.round(tails, 12), _LEVELS.round(12), row) for row in calibration["error_quantiles"]]
+    )
     lower = predictions + np.minimum(reaches[bands, 0], 0) * sizes
     upper = predictions + np.maximum(reaches[bands, 1], 0) * sizes
     return lower, upper

@@ -28,7 +28,7 @@ class Vocabulary:
 
     Args:
         ids: Texts, or an array of integers.
-        whole_numbers: Whether the user gave the ids as numbers in memory, and so expects numbers back.
+        whole_numbers: Whether the ids go back to the user as numbers if all are whole: not if they came as strings.
     """
 
     def __init__(self, ids: Sequence[str] | np.ndarray, whole_numbers: bool = False) -> None:
@@ -49,7 +49,7 @@ class Vocabulary:
 
     @property
     def whole_numbers(self) -> bool:
-        """Whether the ids were given as numbers in memory, and all are whole. Ids from files are text."""
+        """Whether all the ids are whole numbers, and came as numbers or in a file."""
         return self._given_as_numbers and self._numbers is not None
 
     @property
@@ -95,12 +95,6 @@ class Vocabulary:
     def texts(self, positions: np.ndarray) -> np.ndarray:
         """The ids at these positions, as text."""
         return self._texts[positions]
-
-    def as_given(self, positions: np.ndarray) -> np.ndarray:
-        """The ids at these positions: 64-bit integers if `whole_numbers` holds, and otherwise text."""
-        if self._given_as_numbers and self._numbers is not None:
-            return self._numbers[positions]
-        return self.texts(positions)
 
     def renumbered(self, positions: Ints) -> tuple["Vocabulary", Ints]:
         """Just the ids at these positions, as if nothing else had been read, and their new positions."""

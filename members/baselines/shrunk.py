@@ -13,7 +13,7 @@ from members.layout import Array, Layout, State
 
 _ROUNDS = 6
 _USUAL_SHARE = 0.12  # of the ratings' variance that one side's biases explain
-_USUAL_SHARE_WEIGHT = 100  # in ratings: with fewer, the usual share outweighs the measured one
+_USUAL_SHARE_WEIGHT = 400  # in ratings: with fewer, the usual share outweighs the measured one
 _LEAST_NOISE_SHARE = 0.2
 _MOST_MEASURED_RATINGS = 2_000_000
 

@@ -131,7 +131,9 @@ def test_intervals_cover_their_level_and_follow_the_noise(level):
     (design, values), (fresh, answers) = case(0), case(1)
     fitted = fit("least-squares", design, values)
     calibration = calibrate(fitted.held_out, values, design.features)
-    lower, upper = interval(calibration, fitted.blend.predict(fresh, BOUNDS), fresh.features, (0.5 - level / 2, 0.5 + level / 2))
+    lower, upper = interval(
+        calibration, fitted.blend.predict(fresh, BOUNDS), fresh.features, (0.5 - level / 2, 0.5 + level / 2)
+    )
     assert np.mean((lower <= answers) & (answers <= upper)) == pytest.approx(level, abs=0.02)
     assert np.corrcoef(upper - lower, fresh.features[:, FEATURES.index("user_support")])[0, 1] < -0.8
 

@@ -80,7 +80,7 @@ def test_a_pivoted_frames_numbers_are_whole_number_ids():
     frame = pd.DataFrame({"user": [1, 1, 2], "item": [0, 2, 1], "rating": 3})
     ratings = read_ratings(frame.pivot(index="user", columns="item", values="rating"))
     assert ratings.user_ids.whole_numbers
-    assert ratings.item_ids.as_given(ratings.pairs.items).tolist() == [0, 2, 1]
+    assert ratings.item_ids.texts(ratings.pairs.items).tolist() == ["0", "2", "1"]
 
 
 def test_rising_numbers_beside_any_corner_are_a_header(write, rows):

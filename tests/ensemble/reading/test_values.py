@@ -99,14 +99,14 @@ def test_the_apostrophes_can_be_taken_away_again(text):
 
 @pytest.mark.parametrize("size", [3, 900])
 @pytest.mark.parametrize("dtype", [int, float, "Int64", "category", object])
-def test_numbers_in_memory_are_whole_number_ids(write, dtype, size):
+def test_numbers_are_whole_number_ids(write, dtype, size):
     frame = pd.DataFrame({"user": pd.Series(range(size), dtype=dtype), "item": "7", "rating": 3})
     ratings = read_ratings(frame)
     assert ratings.user_ids.whole_numbers
     assert not ratings.item_ids.whole_numbers
-    assert not read_ratings(write(frame.to_csv())).user_ids.whole_numbers
-    assert not read_ratings(write(frame.to_parquet())).user_ids.whole_numbers
+    assert read_ratings(write(frame.to_csv())).user_ids.whole_numbers
+    assert read_ratings(write(frame.to_parquet())).user_ids.whole_numbers
     some, _ = ratings.user_ids.renumbered(np.array([2, 0], np.int32))
-    assert some.extended(id_column("5")[0]).as_given(np.arange(3)).tolist() == [2, 0, 5]
-    assert some.extended(id_column("zoe")[0]).as_given(np.arange(3)).tolist() == ["2", "0", "zoe"]
+    assert some.extended(id_column("5")[0]).whole_numbers
+    assert not some.extended(id_column("zoe")[0]).whole_numbers
     assert not id_column([1.5, 2])[0].whole_numbers

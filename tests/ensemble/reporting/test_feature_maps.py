@@ -19,11 +19,11 @@ def test_maps_show_the_chosen_items_factors_and_each_regions_extremes(rerun):
     factors = model.base.stack.predictors["grid"].member.feature_maps()
     for item, drawn in zip(("7", "31"), shown.items, strict=True):
         assert drawn.title == model.base.items.titles[item]
-        assert np.corrcoef(np.ravel(drawn.shades), factors[model.items.index(item)].ravel())[0, 1] > 0.97
+        assert np.corrcoef(np.ravel(drawn.shades), factors[model.items.index(int(item))].ravel())[0, 1] > 0.97
     top_right, values = shown.regions[2], factors[:, :2, 4:].mean(axis=(1, 2))
     assert (top_right.x, top_right.y) == (5, 1)
-    assert top_right.most[0] == model.base.items.titles[model.items[values.argmax()]]
-    assert top_right.least[0] == model.base.items.titles[model.items[values.argmin()]]
+    assert top_right.most[0] == model.base.items.titles[str(model.items[values.argmax()])]
+    assert top_right.least[0] == model.base.items.titles[str(model.items[values.argmin()])]
 
     page = ensemble.report(run, items=[7]).read_text()
     assert "<figcaption>&lt;img src=x&gt; film 7</figcaption>" in page

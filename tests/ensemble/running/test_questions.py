@@ -73,10 +73,10 @@ def test_one_user_who_loves_everything_does_not_narrow_the_others_intervals():
 
 
 def test_intervals_hold_on_heavy_tailed_counts():
-    rows = planted_frame(300, 100)
+    rows = planted_frame(500, 150)
     rng = np.random.default_rng(0)
     rows["rating"] = np.ceil(np.exp(rows.rating - 3 + rng.normal(0, 1, len(rows))))
-    assert 0.88 <= coverage(ensemble.fit(rows[:-3000], workers=1), rows[-3000:]) <= 0.93
+    assert 0.88 <= coverage(ensemble.fit(rows[:-5000], workers=1), rows[-5000:]) <= 0.92
 
 
 @pytest.mark.parametrize("split", [None, "latest", "time", "new-users", "new-items"])

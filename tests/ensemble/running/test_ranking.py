@@ -64,7 +64,7 @@ def test_folds_and_targets(tmp_path, events_csv):
 def test_a_predicted_rating_is_a_column(tmp_path, ratings_csv):
     finished = run(tmp_path, str(ratings_csv), members={"top": "popular", "stars": "gibbs"}, split={"kind": "random"})
     assert "stars" in finished.results.row("blend").members
-    assert finished.results.row("blend").probe_ndcg > 1.2 * finished.results.row("top").probe_ndcg
+    assert finished.results.row("blend").probe_ndcg > 1.5 * finished.results.row("(most popular)").probe_ndcg
 
 
 def test_tuning_raises_the_ndcg(tmp_path, events_csv, monkeypatch):

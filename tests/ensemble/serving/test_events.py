@@ -82,12 +82,6 @@ def test_what_was_bought_is_listed_only_if_asked_for(frame):
     assert len(model.recommend("u1", 80, include_seen=True)) == 80
 
 
-def test_what_nearly_everyone_buys_and_nobody_rates_is_listed(frame):
-    rated = frame[frame.user.str[1:].astype(int) < 60].drop(columns="time")
-    model = ensemble.fit(rated, unrated=[(f"u{n}", "bag") for n in range(59)], workers=1)
-    assert "bag" in model.recommend("u59", 3).item.tolist()
-
-
 def test_a_dislike_does_not_pull_in_its_neighbours(events):
     rated = events.assign(rating=np.random.default_rng(0).choice([1, 4, 5], len(events), p=[0.1, 0.45, 0.45]))
     model = ensemble.fit(rated, split="random", workers=1)

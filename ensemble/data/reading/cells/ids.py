@@ -64,15 +64,16 @@ def read_ids(columns: Sequence[Column]) -> tuple[Vocabulary, Ints]:
         if len(columns) > 1:
             column = Column(column.table, joined([part.by_row(part.values) for part in columns]))
         column = column.distinct()
-        return Vocabulary(column.values, in_memory), np.asarray(column.codes, np.int32)
+        return Vocabulary(column.values, whole_numbers=True), np.asarray(column.codes, np.int32)
     position_of = {"": BLANK}
     parts: list[Any] = []
-    are_numbers = in_memory
+    are_numbers = True  # a file has no types, so its ids are numbers if they all look so
     for column in columns:
         if isinstance(column.values, np.ndarray) and column.values.dtype in (np.float32, np.float16):
             column.refuse(column.by_row(np.spacing(np.abs(column.values)) > 1), _ROUNDED)
         column = column.distinct()
-        are_numbers = are_numbers and not any(isinstance(value, str | bytes) for value in as_list(column.values))
+        if in_memory and any(isinstance(value, str | bytes) for value in as_list(column.values)):
+            are_numbers = False
         ids = column.converted(clean_written_id if "header" in column.table.form and not in_memory else clean_id)
         by_value = np.array([position_of.setdefault(text, len(position_of) - 1) for text in ids], np.int32)
         is_same = np.array_equal(by_value, np.arange(len(ids)))
