@@ -75,7 +75,8 @@ class AutoencoderTrainer(FixedTrainer[AutoencoderSettings]):
         item_sums = self.ratings.item_sums(self.ratings.values)
         self.item_means = (item_sums / (self.ratings.item_counts + _ITEM_SHRINKAGE)).astype(np.float32)
 
-        units, items = settings.units, training.ratings.n_items
+        units = settings.units
+        items = training.ratings.n_items
         shapes = {
             "first": (SUMMARIES + CHANNELS * items, units),
             "second": (units, units),

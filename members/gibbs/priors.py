@@ -126,7 +126,8 @@ class SampledPrior:
     """
 
     def __init__(self, counts: Longs, feedback: Feedback | None, factors: int, bias_at: int, shape: float) -> None:
-        n_rows, width = len(counts), padded(BIASES + factors)
+        n_rows = len(counts)
+        width = padded(BIASES + factors)
         self.feedback = feedback
         self.shape = shape
         self.blocks = width // LANES

@@ -90,7 +90,9 @@ def _interval(low: np.float32, high: np.float32) -> _Interval:
 @inline
 def _find_bounds(levels: Bytes, edges: Floats, scores: Floats, roots: Floats, low: FloatsOut, high: FloatsOut) -> None:
     for n in range(len(levels)):
-        level, score, root = levels[n], scores[n], roots[n]
+        level = levels[n]
+        score = scores[n]
+        root = roots[n]
         below, above = edges[level], edges[level + 1]
         low[n] = (below - score) * root
         high[n] = (above - score) * root

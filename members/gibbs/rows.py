@@ -152,7 +152,10 @@ def _draw_effects(
 @lean_kernel
 def draw_rows(first: int, last: int, step: RowStep, stream: int, move: Move, scratch: RowScratch) -> None:
     """Draw the rows from `first` up to `last`. Given the other side they are independent, so threads can share them."""
-    ratings, rows, prior, effects = step.ratings, step.rows, step.prior, step.effects
+    ratings = step.ratings
+    rows = step.rows
+    prior = step.prior
+    effects = step.effects
     errors, weights, tile = scratch.errors, scratch.weights, scratch.tile
     width = rows.shape[1]
     in_order = len(ratings.error_rows) == 0

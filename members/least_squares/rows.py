@@ -63,7 +63,8 @@ class View:
         return prior
 
     def problem(self, facing: Matrix, prior: Matrix) -> Problem:
-        size, width = len(prior), facing.shape[1]
+        size = len(prior)
+        width = facing.shape[1]
         padded_prior = aligned_zeros(width, width)
         padded_prior[:size, :size] = prior
         return Problem(facing, padded_prior, self.fixed, size)

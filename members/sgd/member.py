@@ -86,30 +86,36 @@ def _side_arrays(side: Side, settings: SgdSettings, arrays: State, pace: float) 
     return SideArrays(rows, arrays.get(f"{side}_moves", rows), _rule(side, settings, pace))
 
 
-def _descend(settings: SgdSettings, schedule: Schedule, arrays: State, paces: _Paces, share: float = 1.0) -> float:
-    """One pass over `share` of the schedule. Gives its training RMSE."""
-    users = _side_arrays("user", settings, arrays, paces.users)
-    items = _side_arrays("item", settings, arrays, paces.items)
-    width = users.rows.shape[1]
-    variant = Variant(
-        clamp_users=settings.keeps_non_negative("user"),
-        clamp_items=settings.keeps_non_negative("item"),
-        momentum=settings.momentum > 0,
-        graded=len(settings.extra_penalties()) > 0,
-    )
-    descend = descent_kernel(width, variant)
+class _Pass:
+    """A pass over the schedule, ready to be run once or many times."""
 
-    def descend_span(span: tuple[int, int]) -> float:
-        return descend(*span, schedule.examples, users, items, settings.momentum)
+    def __init__(self, settings: SgdSettings, schedule: Schedule, arrays: State, paces: _Paces) -> None:
+        self.schedule = schedule
+        self.momentum = settings.momentum
+        self.users = _side_arrays("user", settings, arrays, paces.users)
+        self.items = _side_arrays("item", settings, arrays, paces.items)
+        self.width = self.users.rows.shape[1]
+        self.variant = Variant(
+            clamp_users=settings.keeps_non_negative("user"),
+            clamp_items=settings.keeps_non_negative("item"),
+            momentum=settings.momentum > 0,
+            graded=len(settings.extra_penalties()) > 0,
+        )
+        self.descend = descent_kernel(self.width, self.variant)
 
-    squares = 0.0
-    for spans in schedule.rounds(share):
-        squares += sum(parallel_map(descend_span, spans))
-    if variant.clamp_users and holds_rows(width):
-        lift_rows(users.rows, users.rule)
-    if variant.clamp_items and holds_rows(width):
-        lift_rows(items.rows, items.rule)
-    return math.sqrt(squares / max(1, share * len(schedule.examples.values)))
+    def _descend_span(self, span: tuple[int, int]) -> float:
+        return self.descend(*span, self.schedule.examples, self.users, self.items, self.momentum)
+
+    def run(self, share: float = 1.0) -> float:
+        """Take a step for this share of the examples, and give their training RMSE."""
+        squares = 0.0
+        for spans in self.schedule.rounds(share):
+            squares += sum(parallel_map(self._descend_span, spans))
+        if self.variant.clamp_users and holds_rows(self.width):
+            lift_rows(self.users.rows, self.users.rule)
+        if self.variant.clamp_items and holds_rows(self.width):
+            lift_rows(self.items.rows, self.items.rule)
+        return math.sqrt(squares / max(1, share * len(self.schedule.examples.values)))
 
 
 def _with_moves(settings: SgdSettings, user_rows: MatrixOut, item_rows: MatrixOut) -> State:
@@ -158,7 +164,7 @@ class SgdTrainer(Trainer[SgdSettings]):
         if epoch == 0 and phase != "epochs":
             self._begin(phase)
         share = min(1, self.settings.most_epochs(phase) - epoch)
-        return _descend(self.settings, self.schedule, self.arrays, self._paces(phase), share)
+        return _Pass(self.settings, self.schedule, self.arrays, self._paces(phase)).run(share)
 
     def _begin(self, phase: str) -> None:
         if self.settings.momentum:
@@ -239,7 +245,8 @@ class SgdFactorization(FactorMember[SgdSettings], IterativeMember[SgdSettings]):
         users = np.arange(ratings.n_users, dtype=np.int32)
         schedule = make_schedule(local, users, offset=float(self.state["offset"][0]), width=width)
         epochs = settings.most_epochs("epochs" if settings.retrain == "none" else "retrain_epochs")
+        one_pass = _Pass(settings, schedule, arrays, _USERS_ALONE)
         for _ in range(math.ceil(epochs)):
-            _descend(settings, schedule, arrays, _USERS_ALONE)
+            one_pass.run()
         fill_cold_rows(user_rows, ratings.user_counts, self.state["user_rows"][-1])
         return self.with_users(ratings, user_rows=user_rows)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pydantic
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 from members.contract import DivergedError, Observer, Shape, Training, UnsuitableDataError
@@ -280,14 +280,16 @@ def odd_trainings(draw):
     return Training(RatingMatrix.of(pairs, values, n_users, n_items), Interactions.none(n_users, n_items), probe)
 
 
-@every_member
 @settings(max_examples=12)
 @given(training=odd_trainings())
-def test_odd_data_gives_finite_predictions_or_a_clear_error(name, training):
-    try:
-        member = fit(name, training)
-    except (DivergedError, UnsuitableDataError):
-        return
-    for model in (member, member.fold_in(training.ratings, training.unrated)):
-        for pairs in (training.ratings.pairs(), training.probe.pairs):
-            assert np.isfinite(model.predict(pairs)).all()
+def test_odd_data_gives_finite_predictions_or_a_clear_error(training):
+    """All members share each example, since drawing it takes longer than fitting it."""
+    for entry in VARIANTS:
+        note(entry.name)
+        try:
+            member = fit(entry.name, training)
+        except (DivergedError, UnsuitableDataError):
+            continue
+        for model in (member, member.fold_in(training.ratings, training.unrated)):
+            for pairs in (training.ratings.pairs(), training.probe.pairs):
+                assert np.isfinite(model.predict(pairs)).all(), entry.name

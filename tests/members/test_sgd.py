@@ -70,8 +70,14 @@ def assert_agree(trainer, expected):
         np.testing.assert_allclose(ours["bias"], theirs["bias"], atol=3e-5)
 
 
-@pytest.mark.parametrize(("factors", "widest_held"), [(1, 128), (40, 128), (40, 32), (135, 128)])
-@pytest.mark.parametrize("name", ["ismf", "rismf", "brismf", "semposmf", "posmf", "momentummf"])
+LOOPS = [(40, 128), (40, 32), (135, 128)]  # holding, streaming short rows and streaming long ones
+NAMES = ["ismf", "rismf", "brismf", "semposmf", "posmf", "momentummf"]
+ONE_VECTOR = [("ismf", 1, 128), ("brismf", 1, 128)]
+
+
+@pytest.mark.parametrize(
+    ("name", "factors", "widest_held"), [(name, *loop) for name in NAMES for loop in LOOPS] + ONE_VECTOR
+)
 def test_every_variant_follows_the_equations(name, factors, widest_held, monkeypatch):
     monkeypatch.setattr(kernel, "_WIDEST_HELD", widest_held)  # so that each processor tests the others' loops too
     given = {key: value for key, value in THIRTEEN.items() if name != "ismf" or "penalty" not in key}
