@@ -24,6 +24,7 @@ EXPECTED_RMSE = {
     "constant": 1.3056,
     "item-average": 1.2201,
     "biases": 1.1348,
+    "baseline": 1.1351,
     "global-effects": 1.1194,
     "item-knn": 0.7022,
     "bknb": 0.7409,
