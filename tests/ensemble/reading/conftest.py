@@ -30,5 +30,5 @@ def rows():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Send even a small file through Arrow, in many batches."""
-    monkeypatch.setattr(records, "SMALL_BYTES", 400)
+    monkeypatch.setattr(records, "SMALL_BYTES", -1)
     monkeypatch.setattr(engine, "_BATCH_CELLS", 2000)

@@ -62,14 +62,14 @@ def test_reading_text_imports_only_what_it_needs(write):
     many = write("".join(f"{n},2,3,{'2020-01-01' if n % 9 else ''}\n" for n in range(9000)), "many.csv")
     script = """if True:
         import sys
-        def loaded(): print(*sorted({"numpy", "pandas", "pyarrow"} & set(sys.modules)))
+        def loaded(): print(*sorted({"duckdb", "numpy", "pandas", "pyarrow"} & set(sys.modules)))
         from ensemble.data.reading import ReadOptions; loaded()
         from ensemble.data.reading import read_queries, read_ratings
         read_queries(sys.argv[1]); loaded()
         read_ratings(sys.argv[2]); loaded()
     """
     result = subprocess.run([sys.executable, "-c", script, few, many], capture_output=True, text=True, check=True)
-    assert result.stdout.splitlines() == ["", "numpy", "numpy pyarrow"]
+    assert result.stdout.splitlines() == ["", "numpy", "duckdb numpy pyarrow"]
 
 
 TITLES = {"1": "Léon, the Film (1994)", "20": '"Quoted" Cats'}

@@ -17,7 +17,7 @@ from ensemble.errors import InputError
 T = TypeVar("T")
 
 SMALL_BYTES = 1 << 16  # a file up to this size is read without Arrow, which would slow `predict`'s start
-WIDEST = 1000  # DuckDB takes about 100 KB for each column
+_WIDEST = 1000  # DuckDB takes about 100 KB for each column
 
 _MOST_COMMENTS = 100_000
 _SEAL = '"\x01"'
@@ -46,7 +46,7 @@ class Records:
         self.comments: list[int] = []  # the records that `load` skipped
         self._cells = most_cells + 1
         self._is_small = file.path.stat().st_size <= SMALL_BYTES
-        self._ragged_file = self._sealed() if self._is_small else file
+        self._ragged_file = file
         self._quotings = [{"quote": '"', "escape": '"'}, {"quote": '"', "escape": "\\"}]  # the second is MySQL's
         if separator not in ",; ":  # the others are often written with no thought of quoting
             self._quotings.append({"quote": "", "escape": ""})
@@ -94,6 +94,8 @@ class Records:
         return InputError(f"{where} cannot be read: {message.splitlines()[0]}")
 
     def head(self) -> list[Row]:
+        if self._is_small:
+            self._ragged_file = self._sealed()
         records = self._in_any_quoting(lambda: fetch_rows(f"FROM {_SCAN} LIMIT {HEAD_RECORDS}", self._parameters()))
         return [row for row in map(_without_padding, records) if row not in ([], [_SEAL])]
 
@@ -165,8 +167,8 @@ def _without_padding(cells: Any) -> Row:
     return [cell for cell in cells if cell is not None]
 
 
-class WideRecords(Records):
-    """Those of a matrix with more than WIDEST columns, which Python's csv module reads in far less memory."""
+class PythonRecords(Records):
+    """Parsed by the csv module, where DuckDB costs too much: memory for a wide matrix, time for a few lines."""
 
     def _records(self) -> Iterator[Row]:
         with naming_faults(self.table.name), self.file.path.open(encoding="utf-8") as text:
@@ -183,9 +185,12 @@ class WideRecords(Records):
                 yield row + [""] * (self.table.width - len(row))
 
     def load(self, roles: Roles, first: int, looks_plain: bool) -> dict[str, Column]:
+        rows = self._rows(first)
+        if self._is_small:
+            batch = list(rows)
+            return {role: Column(self.table, [row[column] or None for row in batch]) for role, column in roles.items()}
         import pyarrow as pa
 
-        rows = self._rows(first)
         chunks: dict[str, list[Any]] = {role: [] for role in roles}
         while batch := list(islice(rows, 1000)):
             for role, column in roles.items():
@@ -194,3 +199,13 @@ class WideRecords(Records):
 
     def _continued_lines(self, record: int) -> int:
         return sum(len(re.findall("\n+", "".join(row))) for row in islice(self._records(), record))
+
+
+def open_records(table: Table, file: File, separator: str) -> Records:
+    """A small file is left to Python only if it has no quotes, so that there is nothing for parsers to differ on."""
+    with file.path.open("rb") as stream:
+        first_lines = b"".join(islice(stream, HEAD_RECORDS))
+    unquoted = re.sub(rb'"[^"]*"', b"", first_lines)
+    most_cells = 1 + max(line.count(separator.encode()) for line in unquoted.split(b"\n"))
+    is_trivial = file.path.stat().st_size <= SMALL_BYTES and b'"' not in file.path.read_bytes()
+    return (PythonRecords if is_trivial or most_cells > _WIDEST else Records)(table, file, separator, most_cells)

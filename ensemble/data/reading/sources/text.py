@@ -4,13 +4,12 @@ import bisect
 import os
 import re
 from collections import Counter
-from itertools import islice
 from typing import Any
 
 from ensemble.data.reading.sources.decoding import rewritten
 from ensemble.data.reading.sources.files import File
-from ensemble.data.reading.sources.heading import HEAD_RECORDS, extent, filled, find_start, is_comment, is_footer
-from ensemble.data.reading.sources.records import WIDEST, Records, WideRecords
+from ensemble.data.reading.sources.heading import extent, filled, find_start, is_comment, is_footer
+from ensemble.data.reading.sources.records import open_records
 from ensemble.data.reading.sources.separators import BY_NAME, SPACES, find_separator, single_spaced
 from ensemble.data.reading.table import Column, Roles, Table, counted, shown
 
@@ -29,11 +28,7 @@ class TextTable(Table):
         elif len(separator.encode()) > 1:
             file = rewritten(file, "utf_8", lambda lines: lines.replace(self.form["separator"], _STAND_IN))
             separator = _STAND_IN
-        file = self._without_footer(file, separator)
-        with file.path.open("rb") as stream:
-            unquoted = re.sub(rb'"[^"]*"', b"", b"".join(islice(stream, HEAD_RECORDS)))
-        most_cells = 1 + max(line.count(separator.encode()) for line in unquoted.split(b"\n"))
-        self._records = (WideRecords if most_cells > WIDEST else Records)(self, file, separator, most_cells)
+        self._records = open_records(self, self._without_footer(file, separator), separator)
         self._read_heading()
 
     def _find_separator(self, head: str) -> str:
