@@ -1,7 +1,8 @@
-# The ensemble of Takács et al. (2009), section 5.4.8 and Table 7, on MovieLens 1M.
-# Rates, penalties and initial ranges come from `ensemble tune --blend all`, which sees only the probe.
+# The ensemble of Takács et al. (2009), section 5.4.8 and Table 7, retuned for MovieLens 1M. The six kinds of member and
+# the regression are the paper's. Rates, penalties and initial ranges are not: they come from `ensemble tune --blend all`
+# on this file's probe.
 # The `paper` preset takes its members from this file.
-title: The paper's ensemble on MovieLens 1M
+title: The paper's ensemble, retuned, on MovieLens 1M
 data: movielens-1m
 split: {kind: random, probe: 0.05, qualifying: 0.1} # with seed 0, the reference split
 seed: 0
@@ -59,8 +60,8 @@ members:
     corrections: [q, s1, s2]
 
 blends:
-  basic: {method: least-squares, corrections: false, cumulative: true}
-  all: {method: least-squares, cumulative: true}
+  basic: {method: least-squares, by_question: false, corrections: false, cumulative: true}
+  all: {method: least-squares, by_question: false, cumulative: true}
 serve: all
 
 targets:

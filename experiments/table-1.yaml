@@ -7,6 +7,8 @@ members:
     learning_rate: {grid: [0.005, 0.007, 0.01, 0.015, 0.02]}
     penalty: {grid: [0.005, 0.007, 0.01, 0.015, 0.02]}
     epochs: 100  # at most
+blends:
+  blend: {by_question: false}  # the paper's plain regression
 targets:
   - <<: &rmse
       table: Table 1

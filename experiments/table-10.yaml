@@ -8,6 +8,8 @@ members:
   PosMF#400: {model: PosMF#400, early_stopping: false}
   positive ALS: {model: nonnegative-als, factors: 128}
   positive ALS with BKNB: {model: bknb, baseline: none, similarity: support, residual_of: positive ALS}
+blends:
+  blend: {by_question: false}  # the paper's plain regression
 targets:
   - <<: &rmse
       table: Table 10

@@ -5,6 +5,8 @@ members:
   SemPosMF#800: {model: SemPosMF#800, early_stopping: false}
   PosMF#400: {model: PosMF#400, early_stopping: false}
   PosMF#100: {model: PosMF#100, early_stopping: false}
+blends:
+  blend: {by_question: false}  # the paper's plain regression
 targets:
   - <<: &rmse
       table: Table 5

@@ -11,6 +11,8 @@ members:  # the probe chooses the epochs; with one seed, U and UM start from the
   BRISMF#1000: {<<: *open, model: BRISMF#1000}
   BRISMF#1000U: {<<: *open, model: BRISMF#1000U}
   BRISMF#1000UM: {<<: *open, model: BRISMF#1000UM}
+blends:
+  blend: {by_question: false}  # the paper's plain regression
 targets:
   - <<: &epochs
       table: Table 6

@@ -8,10 +8,11 @@ members:  # with the paper's epochs and alphas; the MIMFs, whose settings are ou
   MIMF#80: {model: MIMF#80, early_stopping: false, corrections: [q, s1, s2]}
   BRISMF#1000UM: {model: BRISMF#1000UM, early_stopping: false, corrections: {q: null, s1: 7, s2: 5}}
   MomentumMF: {model: MomentumMF, early_stopping: false, corrections: {q: null, s1: 6, s2: 3}}
-blends:
-  basic: {corrections: false, cumulative: true}
-  corrected: {cumulative: true}
+blends:  # the paper's plain regression
+  basic: {by_question: false, corrections: false, cumulative: true}
+  corrected: {by_question: false, cumulative: true}
   Q only on the first:
+    by_question: false
     corrections: false
     of: [
       BRISMF#800, BRISMF#800.q, BRISMF#800.s1, BRISMF#800.s2,
@@ -22,6 +23,7 @@ blends:
       MomentumMF, MomentumMF.s1, MomentumMF.s2,
     ]
   corrections only on the first:
+    by_question: false
     corrections: false
     of: [
       BRISMF#800, BRISMF#800.q, BRISMF#800.s1, BRISMF#800.s2,

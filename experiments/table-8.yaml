@@ -9,9 +9,9 @@ members:  # the MFs have the settings of the paper's nearest published ones
   BKNB on SemPosMF#100: {model: bknb, baseline: none, similarity: support, residual_of: SemPosMF#100}
   BKNB on GlobalEffects#12: {model: bknb, baseline: none, residual_of: GlobalEffects#12}
 blends:  # through the regression, as the corrections go
-  BRISMF#100 with BKNB: {of: [BRISMF#100, BKNB on BRISMF#100], corrections: false}
-  SemPosMF#100 with BKNB: {of: [SemPosMF#100, BKNB on SemPosMF#100], corrections: false}
-  GlobalEffects#12 with BKNB: {of: [GlobalEffects#12, BKNB on GlobalEffects#12], corrections: false}
+  BRISMF#100 with BKNB: {of: [BRISMF#100, BKNB on BRISMF#100], corrections: false, by_question: false}
+  SemPosMF#100 with BKNB: {of: [SemPosMF#100, BKNB on SemPosMF#100], corrections: false, by_question: false}
+  GlobalEffects#12 with BKNB: {of: [GlobalEffects#12, BKNB on GlobalEffects#12], corrections: false, by_question: false}
 targets:
   - <<: &unpublished
       table: Table 8

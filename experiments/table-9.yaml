@@ -8,6 +8,8 @@ members:
     epochs: {grid: [1, 1.1, 2, 3, 4, 5, 6]}
     drop_epochs: 0
     early_stopping: false
+blends:
+  blend: {by_question: false}  # the paper's plain regression
 targets:
   - <<: &unpublished
       table: Table 9

@@ -1,13 +1,12 @@
 """The command that checks the papers."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ensemble.cli.options import Address, Memory, Workers
-from ensemble.cli.output import print_table
+from ensemble.cli.output import print_table, say
 from ensemble.text import printable
 
 
@@ -27,19 +26,24 @@ def reproduce(
     """Run the papers' tables, and compare each cell with the published figure."""
     from ensemble import api
     from ensemble.experiment.targets import tally
-    from ensemble.paper.summary import HEADER, cells
+    from ensemble.paper.summary import verdict_table
+    from ensemble.reporting.target_tables import legend
     from ensemble.storage.results import ReproductionResults
 
     run = api.reproduce(names or (), out, data=data, workers=workers, memory=memory, address=address, progress=True)
     assert isinstance(run.results, ReproductionResults)
-    targets = run.results.targets
+    verdicts = run.results.targets
     for study in run.results.studies:
-        print(printable(study.title) + "\n")
-        print_table(HEADER, [cells(target) for target in targets if target.study == study.name])
-        print("", *map(printable, study.notes), "", sep="\n")
-    print(tally(target.status for target in targets))
-    print(printable(f"The results are in {run.folder}"), file=sys.stderr)
+        own_verdicts = [verdict for verdict in verdicts if verdict.study == study.name]
+        print(printable(study.title), end="\n\n")
+        print_table(*verdict_table(own_verdicts))
+        print()
+        for note in [*study.notes, *legend(own_verdicts)]:
+            print(printable(note))
+        print()
+    print(tally(verdicts))
+    say(f"The results are in {run.folder}")
     if not run.succeeded:
         raise typer.Exit(1)
-    if all(target.status == "not-run" for target in targets):
+    if all(verdict.status == "not-run" for verdict in verdicts):
         raise typer.Exit(2)

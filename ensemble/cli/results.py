@@ -31,8 +31,9 @@ def _print_targets(verdicts: Sequence["Verdict"]) -> None:
     rows = []
     for verdict in verdicts:
         difference = None if verdict.measured is None else verdict.measured - verdict.expected
-        rows.append((verdict.name, verdict.expected, verdict.measured, difference, verdict.tolerance, verdict.status))
-    print_table(("target", "expected", "measured", "difference", "tolerance", "status"), rows)
+        figures = verdict.expected, verdict.measured, difference, verdict.tolerance
+        rows.append((verdict.name, *figures, verdict.comparison, verdict.status))
+    print_table(("target", "expected", "measured", "difference", "tolerance", "comparison", "status"), rows)
 
 
 def _print_leaderboard(rows: Sequence["Row"], list_length: int) -> None:

@@ -12,7 +12,7 @@ from blend.ranking.blender import RankingBlenderSettings
 from ensemble.data.named import NAMES
 from ensemble.data.reading.options import Input, ReadOptions
 from ensemble.data.splits import SplitSpec
-from ensemble.experiment.targets import Target
+from ensemble.experiment.paper_targets import AnyTarget
 from members.contract import Settings
 
 FORMAT = 1
@@ -188,12 +188,41 @@ class TuningSpec(Settings):
 
     members: Names | None = Field(None, description="Whose settings to vary. All, if not given.")
     blend: Name | None = Field(None, description="The blend to improve. Each member by itself, if not given.")
+    method: Literal["algorithm-3", "random-search"] = Field(
+        "algorithm-3",
+        description="In each step, `algorithm-3` tries values near the present one for a single setting, "
+        "and `random-search` draws all the settings anew.",
+    )
+    start: Literal["given", "random"] = Field(
+        "given", description="Whether the search starts from the file's values or from a random draw of them all."
+    )
     steps: int = Field(30, ge=1, le=100_000, description="How many steps to take for each member.")
     tries: int = Field(2, ge=1, le=64, description="How many new values to try in each step.")
-    settings: list[str] | None = Field(None, description="Which settings to vary.")
+    settings: list[str] | None = Field(
+        None, description="Which settings to vary. If not given, those in `ranges`, or else the member's usual ones."
+    )
+    ranges: dict[str, tuple[float, float]] = Field(
+        {},
+        description="For random search and a random start: the lowest and highest value to draw, by setting. "
+        "A rate or a penalty that has no range is drawn from a fifth of its value to five times it.",
+    )
     values: dict[str, list[Any]] | None = Field(
         None, description="Try these values, setting by setting, in this order."
     )
+
+    @model_validator(mode="after")
+    def _every_key_has_a_use(self) -> Self:
+        draws_all = self.method == "random-search" or self.start == "random"
+        if self.values and draws_all:
+            raise ValueError("values leaves nothing to chance, so it goes with neither random-search nor start: random")
+        if self.ranges and not draws_all:
+            raise ValueError("ranges needs method: random-search or start: random")
+        for name, (low, high) in self.ranges.items():
+            if low > high:
+                raise ValueError(f"ranges.{name}: the lowest value comes first")
+            if self.settings and name not in self.settings:
+                raise ValueError(f"ranges.{name}: it is not among the settings to vary")
+        return self
 
 
 class ListsSpec(Settings):
@@ -235,7 +264,7 @@ class Experiment(Settings):
     blends: dict[Name, BlendSpec] = Field({}, description="The blends, by name. One of everything, if not given.")
     serve: Name | None = Field(None, description="The row to save as the model. The best on the probe, if not given.")
     lists: ListsSpec | bool = Field(False, description="For ratings: fit a ranker too. `true` takes the preset's.")
-    targets: list[Target] = Field([], description="Figures that the run should reach.")
+    targets: list[AnyTarget] = Field([], description="Figures that the run should reach.")
     tune: TuningSpec | None = Field(None, description="What `ensemble tune` does.")
     tuned: dict[str, dict[Name, dict[str, Any]]] = Field(
         {},

@@ -1,131 +1,157 @@
 """Figures that a run should reach, and the verdicts on them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from ensemble.storage.results import Row, Status, Verdict
 from members.contract import Settings
 
-STATUS_WORDS = {"met": "met", "missed": "missed", "approximate": "approximate", "not-run": "not run"}
-_LIST_FIGURES = ("ndcg", "recall", "mrr")
-_HOW_TO_GET = {
-    "quiz_rmse": "the quiz ratings are absent; put qualifying.txt and judging.txt beside Netflix's other files",
-    "fitted_probe_least_mae": "only `ensemble reproduce` works this figure out",
+STATUS_WORDS: dict[Status, str] = {
+    "met": "met",
+    "differs": "differing",
+    "missed": "missed",
+    "approximate": "approximate",
+    "not-run": "not run",
 }
+
+ROUNDING = 1e-12  # so that a figure that lies exactly on its limit is within it
 
 
 class Target(Settings):
-    """Give one of the figures. It is met if ours is no worse by more than the tolerance."""
+    """A figure that a row of the leaderboard should reach. Give exactly one of the figures.
+
+    The target is met if the row is no worse than the figure by more than the tolerance.
+    """
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    of: str  # a row of the leaderboard
-    probe_rmse: float | None = None
-    probe_mae: float | None = None
-    fitted_probe_rmse: float | None = None  # with the blend's weights fitted on the same rows, as the paper reports
-    fitted_probe_mae: float | None = None
-    fitted_probe_least_mae: float | None = None  # with those weights fitted for absolute errors
-    qualifying_rmse: float | None = None
-    qualifying_mae: float | None = None
-    undated_qualifying_rmse: float | None = None
-    quiz_rmse: float | None = None  # on the quiz half of Netflix's qualifying set
-    probe_ndcg: float | None = None
-    probe_recall: float | None = None
-    qualifying_ndcg: float | None = None
-    qualifying_recall: float | None = None
-    qualifying_mrr: float | None = None
-    epochs: float | None = None
-    retrain_epochs: float | None = None
-    deviation: float | None = None  # how far some RMSEs lie apart, in the studies that work it out
-    gain_over: str | None = None  # the figure is by how much `of` beats this row
-    tolerance: float = Field(0, ge=0)
-    reason: str = ""  # for the tolerance
-    both_ways: bool = False  # being better by more than the tolerance is a miss too
-    approximate: str = ""  # why the difference gets no verdict
-    name: str = ""
-    table: str = ""  # these three place it in a published table
-    row: str = ""  # `of`, if not given
-    column: str = ""
+    lower_is_better: ClassVar[tuple[str, ...]] = (
+        "probe_rmse",
+        "probe_mae",
+        "qualifying_rmse",
+        "qualifying_mae",
+        "undated_qualifying_rmse",
+    )
+    higher_is_better: ClassVar[tuple[str, ...]] = (
+        "probe_ndcg",
+        "probe_recall",
+        "qualifying_ndcg",
+        "qualifying_recall",
+        "qualifying_mrr",
+    )
+
+    of: str = Field(description="The row of the leaderboard.")
+    probe_rmse: float | None = Field(None, description="The RMSE on the probe. A blend's is cross-validated.")
+    probe_mae: float | None = Field(None, description="The MAE on the probe.")
+    qualifying_rmse: float | None = Field(None, description="The RMSE on the qualifying set.")
+    qualifying_mae: float | None = Field(None, description="The MAE on the qualifying set.")
+    undated_qualifying_rmse: float | None = Field(
+        None, description="The RMSE on the qualifying set, when the queries come without their times."
+    )
+    probe_ndcg: float | None = Field(None, description="For ranking: the NDCG on the probe.")
+    probe_recall: float | None = Field(None, description="For ranking: the recall on the probe.")
+    qualifying_ndcg: float | None = Field(None, description="For ranking: the NDCG on the qualifying set.")
+    qualifying_recall: float | None = Field(None, description="For ranking: the recall on the qualifying set.")
+    qualifying_mrr: float | None = Field(None, description="For ranking: the MRR on the qualifying set.")
+    gain_over: str | None = Field(None, description="Another row. The figure is then by how much `of` beats that row.")
+    tolerance: float = Field(0, ge=0, description="By how much the row may be worse than the figure.")
+    reason: str = Field("", description="Why the tolerance is what it is. It is shown beside the verdict.")
+    name: str = Field("", description="The target's label. It is made from the row and the figure if not given.")
 
     @model_validator(mode="after")
     def _has_one_figure(self) -> Self:
-        if sum(getattr(self, metric) is not None for metric in METRICS) != 1:
-            raise ValueError(f"give exactly one of {', '.join(METRICS)}")
+        if len(self._given_metrics()) != 1:
+            raise ValueError(f"give exactly one of {', '.join(self.lower_is_better + self.higher_is_better)}")
         return self
+
+    def _given_metrics(self) -> list[str]:
+        metrics = self.lower_is_better + self.higher_is_better
+        return [metric for metric in metrics if getattr(self, metric) is not None]
 
     @property
     def metric(self) -> str:
-        return next(metric for metric in METRICS if getattr(self, metric) is not None)
+        """The name of the figure that was given."""
+        return self._given_metrics()[0]
 
     @property
-    def _higher_is_better(self) -> bool:
-        return self.metric.endswith(_LIST_FIGURES)
+    def expected(self) -> float:
+        return getattr(self, self.metric)
+
+    def shortfall(self, measured: float, limit: float) -> float:
+        """By how much the measured figure is worse than the limit. It is negative if it is better."""
+        if self.gain_over or self.metric in self.higher_is_better:
+            return limit - measured
+        return measured - limit
+
+    def figure_of(self, row: Row, metric: str) -> float | None:
+        return getattr(row, metric)
+
+    def why_unmeasured(self) -> str:
+        return f"this run has no {self.metric}"
+
+    def measure(self, rows: Mapping[str, Row], metric: str) -> float | None:
+        """The row's figure or, with `gain_over`, its gain. None if the run does not have that figure."""
+        own = self.figure_of(rows[self.of], metric)
+        if own is None or not self.gain_over:
+            return own
+        other = self.figure_of(rows[self.gain_over], metric)
+        if other is None:
+            return None
+        return own - other if self.metric in self.higher_is_better else other - own
 
     def verdict(self, measured: float | None, why_not: str = "") -> Verdict:
         """With no figure it is `missed`, or `not-run` if there is a reason why it could not be measured."""
-        expected = getattr(self, self.metric)
         status: Status
         if measured is None:
             status = "not-run" if why_not else "missed"
-        elif self.approximate:
-            status = "approximate"
+        elif self.shortfall(measured, self.expected) <= self.tolerance + ROUNDING:
+            status = "met"
         else:
-            shortfall = expected - measured if self.gain_over or self._higher_is_better else measured - expected
-            status = "met" if (abs(shortfall) if self.both_ways else shortfall) <= self.tolerance + 1e-12 else "missed"
-        gain = f" gain over {self.gain_over}" if self.gain_over else ""
-        cell = f"{self.row or self.of}: {self.column or self.metric + gain}"
+            status = "missed"
         return Verdict(
-            name=self.name or (f"{self.table}, {cell}" if self.table else cell),
-            expected=expected,
+            name=self.name or f"{self.of}: {self.figure_label}",
+            expected=self.expected,
             measured=measured,
             status=status,
             metric=self.metric,
-            note=why_not if measured is None else self.approximate,
-            row=self.row or (self.of if self.column else ""),
-            **self.model_dump(include={"of", "gain_over", "tolerance", "reason", "table", "column"}),
+            of=self.of,
+            gain_over=self.gain_over,
+            tolerance=self.tolerance,
+            reason=self.reason,
+            note=why_not,
         )
+
+    @property
+    def figure_label(self) -> str:
+        return f"{self.metric} gain over {self.gain_over}" if self.gain_over else self.metric
 
     def check(self, rows: Mapping[str, Row]) -> Verdict:
-        """A row that is absent, because its member failed, misses its targets."""
-        names = [self.of, self.gain_over] if self.gain_over else [self.of]
-        if any(name not in rows for name in names):
+        """The verdict, given the leaderboard's rows by name. A row whose member failed is absent, and misses."""
+        if self.of not in rows or (self.gain_over and self.gain_over not in rows):
             return self.verdict(None)
-        measured = self._figure(rows, self.metric)
+        measured = self.measure(rows, self.metric)
         if measured is None:
-            return self.verdict(None, _HOW_TO_GET.get(self.metric, f"this run has no {self.metric}"))
-        verdict = self.verdict(measured)
-        if not self.gain_over:
-            verdict.spread = rows[self.of].spread.get(self.metric)
-        if self.metric.startswith("fitted_probe"):
-            verdict.held_out = self._figure(rows, self.metric.replace("fitted_probe", "qualifying"))
-        return verdict
-
-    def _figure(self, rows: Mapping[str, Row], metric: str) -> float | None:
-        own, other = (
-            getattr(rows[name], metric, rows[name].settings.get(metric))
-            for name in (self.of, self.gain_over or self.of)
-        )
-        if own is None or other is None:
-            return None
-        if not self.gain_over:
-            return own
-        return own - other if self._higher_is_better else other - own
-
-
-METRICS = [
-    name for name in Target.__annotations__ if name.endswith(("rmse", "mae", "epochs", "deviation", *_LIST_FIGURES))
-]
-
-
-def tally(statuses: Iterable[str]) -> str:
-    """Such as `11 met, 1 missed`."""
-    counts = Counter(statuses)
-    return ", ".join(f"{counts[status]} {words}" for status, words in STATUS_WORDS.items() if counts[status])
+            return self.verdict(None, self.why_unmeasured())
+        spread = None if self.gain_over else rows[self.of].spread.get(self.metric)
+        return self.verdict(measured).changed(spread=spread)
 
 
 def check_targets(targets: Sequence[Target], leaderboard: Sequence[Row]) -> list[Verdict]:
     rows = {row.name: row for row in leaderboard}
     return [target.check(rows) for target in targets]
+
+
+def tally(verdicts: Sequence[Verdict]) -> str:
+    """Such as `11 met (2 of them better than published), 1 missed`."""
+    counts = Counter(verdict.status for verdict in verdicts)
+    better = sum(1 for verdict in verdicts if verdict.status == "met" and verdict.comparison == "better")
+    parts = []
+    for status, words in STATUS_WORDS.items():
+        if status == "met" and better:
+            parts.append(f"{counts[status]} {words} ({better} of them better than published)")
+        elif counts[status]:
+            parts.append(f"{counts[status]} {words}")
+    return ", ".join(parts)

@@ -1,20 +1,21 @@
 """The studies of section 5.4.7 of Takács et al. They reach inside a fit, so they run in this process."""
 
-import functools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ensemble.data.scale import Scale
 from ensemble.errors import InputError, TrainingError
 from ensemble.experiment.plan import PlannedMember
+from ensemble.paper.findings import Findings, measured_row
 from ensemble.paper.procedures import Workplace
-from ensemble.paper.study import Findings, Study, measured_row
+from ensemble.paper.study import Study
 from ensemble.running.inputs import load_data
 from ensemble.running.rating.objective import RatingObjective
 from ensemble.running.runner import prepare_run
-from ensemble.storage.results import Row
+from ensemble.storage.results import StudyRow
 from ensemble.storage.run_folder import CACHE, opened
 from members.contract import DivergedError, Member, Training
 from members.data import Interactions, Pairs, Probe, RatingMatrix, group_rows
@@ -23,26 +24,42 @@ from members.kernels.threads import using_threads
 from members.sgd.member import SgdTrainer
 from members.sgd.settings import SgdSettings
 
-Score = Callable[[Floats, Probe], float]  # the RMSE of clipped predictions, on the user's scale
-Measure = Callable[[Study, PlannedMember, Training, Score], Iterator[Row]]
+
+@dataclass(frozen=True)
+class _Subject:
+    """A member to study, with its data."""
+
+    member: PlannedMember
+    training: Training
+    probe: Probe
+    scale: Scale
+
+    def fit(self, ratings: RatingMatrix, probe: Probe) -> Member:
+        training = replace(self.training, ratings=ratings, probe=probe)
+        return self.member.entry.member_class.fit(self.member.settings, training)
+
+    def rmse(self, predictions: Floats, probe: Probe) -> float:
+        """Of the clipped predictions, on the user's scale."""
+        return probe.rmse(np.clip(predictions, *self.scale.working_bounds)) * self.scale.factor
 
 
-def _measure_each_member(measure: Measure, study: Study, place: Workplace) -> Findings:
+def _subjects(objective: RatingObjective) -> Iterator[_Subject]:
+    stage = objective.prepared.probe_stages[0].open()
+    assert stage.probe
+    for member in objective.plan.members.values():
+        training = Training(stage.ratings, stage.unrated, stage.probe, member.seed, stage.forecasting)
+        yield _Subject(member, training, stage.probe, objective.prepared.scale)
+
+
+def _measure_each_member(measure: Callable[[_Subject], Iterator[StudyRow]], study: Study, place: Workplace) -> Findings:
     with using_threads(place.resources.cores), opened(place.folder, [CACHE]) as folder:
         try:
             objective = prepare_run(study.experiment, load_data, folder.claim(CACHE), place.progress)[0]
             if not isinstance(objective, RatingObjective):
                 raise InputError(f"the procedure {study.procedure} needs objective: rating")
-            prepared = objective.prepared
-            stage, scale = prepared.probe_stages[0].open(), prepared.scale
-            findings = Findings(data=prepared.data, notes=list(prepared.data.notes))
-
-            def score(predictions: Floats, probe: Probe) -> float:
-                return probe.rmse(np.clip(predictions, *scale.working_bounds)) * scale.factor
-
-            for member in objective.plan.members.values():
-                training = Training(stage.ratings, stage.unrated, stage.probe, member.seed, stage.forecasting)
-                for row in measure(study, member, training, score):
+            findings = Findings(data=objective.data, notes=list(objective.data.notes))
+            for subject in _subjects(objective):
+                for row in measure(subject):
                     place.progress.say(f"{row.name}: probe RMSE {row.probe_rmse:.4f}")
                     findings.rows.append(row)
             return findings
@@ -54,45 +71,61 @@ def _measure_each_member(measure: Measure, study: Study, place: Workplace) -> Fi
 
 def predictions_in_training(settings: SgdSettings, training: Training, pairs: Pairs) -> Floats:
     """Each user's predictions as they are in the last epoch, straight after that user's last rating."""
-    trainer, last_epoch = SgdTrainer(settings, training), math.ceil(settings.most_epochs()) - 1
+    trainer = SgdTrainer(settings, training)
+    last_epoch = math.ceil(settings.most_epochs()) - 1
     for epoch in range(last_epoch):
         trainer.run_epoch("epochs", epoch)
-    schedule, state, n_users = trainer.schedule, trainer.state(), training.ratings.n_users
+
+    schedule = trainer.schedule
+    n_users = training.ratings.n_users
+    n_examples = len(schedule.examples.values)
+    end_of_user = np.zeros(n_users, np.int32)  # the place in the epoch that follows the user's last rating
+    np.maximum.at(end_of_user, schedule.examples.users[:n_examples], np.arange(1, n_examples + 1, dtype=np.int32))
+
     pairs = trainer.in_own_positions(pairs)
-    ends, count = np.zeros(n_users, np.int32), len(schedule.examples.values)
-    np.maximum.at(ends, schedule.examples.users[:count], np.arange(1, count + 1, dtype=np.int32))
-    start, order = group_rows(pairs.users, n_users)
-    predictions, done = np.empty(len(pairs), np.float32), 0
-    for user in sorted(np.unique(pairs.users), key=lambda user: ends[user]):
-        trainer.schedule = replace(schedule, block_start=np.array([done, ends[user]]))
+    query_start, query_order = group_rows(pairs.users, n_users)
+    state = trainer.state()  # its rows are the trainer's own, so they follow the training
+    predictions = np.empty(len(pairs), np.float32)
+    trained_up_to = 0
+    for user in sorted(np.unique(pairs.users), key=lambda user: end_of_user[user]):
+        trainer.schedule = replace(schedule, block_start=np.array([trained_up_to, end_of_user[user]]))
         trainer.run_epoch("epochs", last_epoch)
-        rows, done = order[start[user] : start[user + 1]], ends[user]
-        predictions[rows] = state["item_rows"][pairs.items[rows]] @ state["user_rows"][user] + state["offset"]
+        trained_up_to = end_of_user[user]
+        queries = query_order[query_start[user] : query_start[user + 1]]
+        predictions[queries] = state["item_rows"][pairs.items[queries]] @ state["user_rows"][user] + state["offset"]
     return predictions
 
 
-def _intra_training(_: Study, member: PlannedMember, training: Training, score: Score) -> Iterator[Row]:
-    settings, probe = member.settings, training.probe
-    if (
-        not isinstance(settings, SgdSettings)
-        or settings.drop_epochs
-        or settings.retrain != "none"
-        or settings.blocks > 1
-    ):
-        raise InputError(f"members.{member.name}: intra-training takes an SGD member with one phase and one block")
-    assert probe
-    fitted = member.entry.member_class.fit(settings, training)
-    yield measured_row(member.name, score(fitted.predict(probe.pairs), probe), epochs=fitted.settings.epochs)
-    predictions = predictions_in_training(fitted.settings, training, probe.pairs)
-    yield measured_row(f"{member.name}, intra-training", score(predictions, probe))
+def _is_plain_sgd(member: PlannedMember) -> bool:
+    settings = member.settings
+    if not isinstance(settings, SgdSettings):
+        return False
+    return settings.drop_epochs == 0 and settings.retrain == "none" and settings.blocks == 1
+
+
+def _intra_training_rows(subject: _Subject) -> Iterator[StudyRow]:
+    name = subject.member.name
+    probe = subject.probe
+    if not _is_plain_sgd(subject.member):
+        raise InputError(f"members.{name}: intra-training takes an SGD member with one phase and one block")
+    fitted = subject.fit(subject.training.ratings, probe)
+    yield measured_row(name, subject.rmse(fitted.predict(probe.pairs), probe), epochs=fitted.settings.epochs)
+    predictions = predictions_in_training(fitted.settings, subject.training, probe.pairs)
+    yield measured_row(f"{name}, intra-training", subject.rmse(predictions, probe))
+
+
+def intra_training(study: Study, place: Workplace) -> Findings:
+    """Score each member as usual, and again with each user scored during the last epoch."""
+    return _measure_each_member(_intra_training_rows, study, place)
 
 
 def without_last(ratings: RatingMatrix, count: int) -> RatingMatrix:
     """Without each user's newest `count` ratings."""
-    keep, ends = np.ones(len(ratings), bool), ratings.start[1:]
+    ends = ratings.start[1:]
+    is_kept = np.ones(len(ratings), bool)
     for back in range(1, count + 1):
-        keep[ends[ratings.user_counts >= back] - back] = False
-    return ratings.select(keep)
+        is_kept[ends[ratings.user_counts >= back] - back] = False
+    return ratings.select(is_kept)
 
 
 def _retrained_on(ratings: RatingMatrix, fitted: Member, pairs: Pairs) -> Floats:
@@ -102,28 +135,30 @@ def _retrained_on(ratings: RatingMatrix, fitted: Member, pairs: Pairs) -> Floats
     return folded.predict(replace(pairs, users=positions.astype(np.int32)))
 
 
-def _held_back(study: Study, member: PlannedMember, training: Training, score: Score) -> Iterator[Row]:
-    ratings, probe = training.ratings, training.probe
-    assert probe
-
-    def rows(name: str, subset: RatingMatrix, asked: Probe) -> list[Row]:
-        fitted = member.entry.member_class.fit(member.settings, replace(training, ratings=subset, probe=asked))
-        on_subset = score(fitted.predict(asked.pairs), asked)
-        on_all = score(_retrained_on(ratings, fitted, probe.pairs), probe)
-        return [
-            measured_row(f"{member.name}, {name}, on the subset", on_subset),
-            measured_row(f"{member.name}, {name}, on all", on_all, deviation=abs(on_all - on_subset)),
-        ]
-
-    lots = np.random.default_rng(member.seed).random(ratings.n_users)
-    for share in study.user_shares:
-        kept = lots < share
-        asked = kept[probe.pairs.users]
-        subset = ratings.select(np.repeat(kept, ratings.user_counts))
-        yield from rows(f"{share:.0%} of users", subset, Probe(probe.pairs.take(asked), probe.values[asked]))
-    for count in study.discarded:
-        yield from rows(f"without the last {count}", without_last(ratings, count), probe)
+def _subset_rows(subject: _Subject, label: str, subset: RatingMatrix, subset_probe: Probe) -> Iterator[StudyRow]:
+    """The member is fitted on the subset. It is scored as it is, and with its users learnt anew from all ratings."""
+    fitted = subject.fit(subset, subset_probe)
+    on_subset = subject.rmse(fitted.predict(subset_probe.pairs), subset_probe)
+    on_all = subject.rmse(_retrained_on(subject.training.ratings, fitted, subject.probe.pairs), subject.probe)
+    name = f"{subject.member.name}, {label}"
+    yield measured_row(f"{name}, on the subset", on_subset)
+    yield measured_row(f"{name}, on all", on_all, figures={"deviation": abs(on_all - on_subset)})
 
 
-intra_training = functools.partial(_measure_each_member, _intra_training)
-held_back = functools.partial(_measure_each_member, _held_back)
+def held_back(study: Study, place: Workplace) -> Findings:
+    """Learn the items without some users, or without the newest ratings, and see how well they serve for all."""
+
+    def rows(subject: _Subject) -> Iterator[StudyRow]:
+        ratings = subject.training.ratings
+        probe = subject.probe
+        lots = np.random.default_rng(subject.member.seed).random(ratings.n_users)
+        for share in study.user_shares:
+            is_kept = lots < share
+            is_asked = is_kept[probe.pairs.users]
+            subset = ratings.select(np.repeat(is_kept, ratings.user_counts))
+            subset_probe = Probe(probe.pairs.take(is_asked), probe.values[is_asked])
+            yield from _subset_rows(subject, f"{share:.0%} of users", subset, subset_probe)
+        for count in study.discarded:
+            yield from _subset_rows(subject, f"without the last {count}", without_last(ratings, count), probe)
+
+    return _measure_each_member(rows, study, place)

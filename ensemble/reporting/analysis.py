@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +25,72 @@ class Difference(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def from_resamples(cls, value: float, resampled: np.ndarray) -> "Difference":
+        """`resampled` holds the same difference in each resample."""
+        low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
+        return cls(value, low, high)
+
     @property
     def real(self) -> bool:
         return self.low > 0 or self.high < 0
+
+
+class ErrorSums(NamedTuple):
+    """Of one file of predictions, by group of users."""
+
+    counts: np.ndarray  # of its rows
+    squares: np.ndarray  # a row for each of some columns: the sums of its squared errors
+
+
+class UserBootstrap:
+    """Draws users with replacement. A resample has the same users in every file, so its differences are paired.
+
+    Take the `sums` of all files first, since the resamples are drawn from all the users that those held.
+    """
+
+    def __init__(self) -> None:
+        self._user_numbers: dict[str, int] = {}
+
+    @property
+    def users(self) -> int:
+        return len(self._user_numbers)
+
+    @property
+    def has_enough_users(self) -> bool:
+        return self.users >= _FEWEST_USERS
+
+    def _groups(self, predictions: Predictions) -> np.ndarray:
+        """Each row's. A user has the same one in every file."""
+        ids, rows = predictions.ids("user")
+        known = self._user_numbers
+        numbers = np.array([known.setdefault(user, len(known)) for user in ids])
+        at_random = np.random.default_rng(1).integers(MOST_GROUPS, size=len(known))
+        return np.where(numbers < MOST_GROUPS, numbers, at_random[numbers])[rows]
+
+    def sums(self, predictions: Predictions, columns: Sequence[str]) -> ErrorSums:
+        groups = self._groups(predictions)
+        squares = np.zeros((len(columns), MOST_GROUPS))
+        for place, column in enumerate(columns):
+            squares[place] = np.bincount(groups, np.square(predictions.errors(column), dtype=np.float64), MOST_GROUPS)
+        return ErrorSums(np.bincount(groups, minlength=MOST_GROUPS), squares)
+
+    @functools.cached_property
+    def _times_drawn(self) -> np.ndarray:
+        """A row for each group and a column for each resample."""
+        groups = min(self.users, MOST_GROUPS)
+        draws = np.random.default_rng(0).integers(groups, size=(RESAMPLES, groups))
+        return np.array([np.bincount(draw, minlength=groups) for draw in draws], np.float64).T
+
+    def resampled_rmse(self, repeats: Sequence[ErrorSums]) -> np.ndarray:
+        """A row for each column of the sums: its RMSE in each resample, as a mean over the repeated runs."""
+        groups = len(self._times_drawn)
+        by_repeat = []
+        for repeat in repeats:
+            counts = repeat.counts[:groups] @ self._times_drawn
+            squares = repeat.squares[:, :groups] @ self._times_drawn
+            by_repeat.append(np.sqrt(squares / np.maximum(counts, 1)))
+        return np.mean(by_repeat, axis=0)
 
 
 class Analysis:
@@ -46,41 +108,23 @@ class Analysis:
             if own and all((folder / PREDICTIONS[part]).is_file() for folder in run.single_folders)
         ]
         self.entries = {entry for _, own in kept for entry in own}
-        self._user_numbers: dict[str, int] = {}
-        sums = [[self._sums(folder, own) for folder in folders] for folders, own in kept]
-        self.users = len(self._user_numbers)
-        self.has_intervals = self.users >= _FEWEST_USERS
+        bootstrap = UserBootstrap()
+        sums = []
+        for folders, own in kept:
+            columns = [entry.row.name for entry in own]
+            sums.append([bootstrap.sums(self._predictions(folder), columns) for folder in folders])
+        self.users = bootstrap.users
+        self.has_intervals = bootstrap.has_enough_users
         self._resampled: dict[Entry, np.ndarray] = {}
         if self.has_intervals:
-            groups = min(self.users, MOST_GROUPS)
-            draws = np.random.default_rng(0).integers(groups, size=(RESAMPLES, groups))
-            times_drawn = np.array([np.bincount(draw, minlength=groups) for draw in draws], np.float64)
             for (_, own), repeats in zip(kept, sums, strict=True):
-                totals = (repeat[:, :groups] @ times_drawn.T for repeat in repeats)
-                mean = np.mean([np.sqrt(total[1:] / np.maximum(total[0], 1)) for total in totals], axis=0)
-                self._resampled.update(zip(own, mean, strict=True))
-
-    def _groups(self, predictions: Predictions) -> np.ndarray:
-        """Each row's. A user has the same one in every file, which is what pairs the resamples."""
-        ids, rows = predictions.ids("user")
-        known = self._user_numbers
-        numbers = np.array([known.setdefault(user, len(known)) for user in ids])
-        at_random = np.random.default_rng(1).integers(MOST_GROUPS, size=len(known))
-        return np.where(numbers < MOST_GROUPS, numbers, at_random[numbers])[rows]
-
-    def _sums(self, folder: Path, entries: Sequence[Entry]) -> np.ndarray:
-        """By group: the number of rows, and then each entry's sum of squared errors."""
-        predictions = self._predictions(folder)
-        groups = self._groups(predictions)
-        squares = (np.square(predictions.errors(entry.row.name), dtype=np.float64) for entry in entries)
-        counts = np.bincount(groups, minlength=MOST_GROUPS)
-        return np.array([counts, *(np.bincount(groups, square, MOST_GROUPS) for square in squares)])
+                self._resampled.update(zip(own, bootstrap.resampled_rmse(repeats), strict=True))
 
     def difference(self, entry: Entry, other: Entry) -> Difference | None:
         if entry is other or not {entry, other} <= self._resampled.keys():
             return None
-        low, high = np.quantile(self._resampled[entry] - self._resampled[other], [0.025, 0.975]).tolist()
-        return Difference((entry.row.rmse(self.part) or 0) - (other.row.rmse(self.part) or 0), low, high)
+        value = (entry.row.rmse(self.part) or 0) - (other.row.rmse(self.part) or 0)
+        return Difference.from_resamples(value, self._resampled[entry] - self._resampled[other])
 
     def with_same_rows(self, entries: Sequence[Entry]) -> list[Entry]:
         """Those whose errors can be laid side by side. Of repeated runs, it is the first that counts."""

@@ -68,7 +68,7 @@ def _environment() -> jinja2.Environment:
         "duration": duration,
         "memory": memory,
         "shell": shlex.quote,
-        "tally": lambda verdicts: tally(verdict.status for verdict in verdicts),
+        "tally": tally,
         "target_tables": target_tables,
         "target_figure": target_figure,
         "bars": plots.bars,

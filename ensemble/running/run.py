@@ -49,11 +49,11 @@ class Run(StoredRun):
 
     @property
     def targets(self) -> "pd.DataFrame":
-        """A table of each target's name, expected and measured figure, tolerance and status."""
+        """A table of each target's name, expected and measured figure, tolerance, status and comparison."""
         import pandas as pd
 
         verdicts = [verdict.model_dump() for verdict in self.results.targets]
-        return pd.DataFrame(verdicts, columns=["name", "expected", "measured", "tolerance", "status"])
+        return pd.DataFrame(verdicts, columns=["name", "expected", "measured", "tolerance", "status", "comparison"])
 
     @property
     def model(self) -> Model:

@@ -1,4 +1,6 @@
-"""Models that earlier releases stored, converted on loading. `tests/ensemble/storage` keeps a sample of each format."""
+"""What earlier releases stored, converted on loading. `tests/ensemble/storage` keeps a sample of each format."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,6 +8,7 @@ from ensemble.storage.bundles import Bundle, prefixed, with_prefix
 from members.layout import State
 
 MODEL_FORMAT = 2
+RESULTS_FORMAT = 2
 
 # Format 1 did not store the names of its blends' features.
 _FORMAT_1_FEATURES = [
@@ -68,3 +71,36 @@ def _from_format_1(old: Bundle) -> Bundle:
 def current_model(bundle: Bundle) -> Bundle:
     """The model as this release would have stored it."""
     return bundle if "format" in bundle.about else _from_format_1(bundle)
+
+
+# Format 1 gave every row of a leaderboard a key for each figure that some study works out.
+_FORMAT_1_STUDY_FIGURES = ("deviation", "fitted_probe_least_mae", "qualifying_least_mae")
+
+
+def _study_row_from_format_1(row: Any) -> Any:
+    if not isinstance(row, dict):
+        return row  # the caller refuses it
+    figures = {name: row[name] for name in _FORMAT_1_STUDY_FIGURES if row.get(name) is not None}
+    return row | {"figures": figures}
+
+
+def current_results(content: dict[str, Any]) -> dict[str, Any]:
+    """The content of `results.json` as this release would have stored it."""
+    rows = content.get("leaderboard")
+    if content["format"] == 1 and "studies" in content and isinstance(rows, list):
+        return content | {"leaderboard": [_study_row_from_format_1(row) for row in rows]}
+    return content
+
+
+def current_target(keys: dict[str, Any]) -> dict[str, Any]:
+    """A target of an experiment file as this release would write it.
+
+    Release 0.1.0 could ask for the MAE of a further regression, fitted for absolute errors. The row's own MAE is
+    another figure, so it is shown beside such a target and not judged by it.
+    """
+    current = dict(keys)
+    figure = current.pop("fitted_probe_least_mae", None)
+    if figure is None:
+        return current
+    why = "the figure is for a regression fitted for absolute errors, and ours is the MAE of the row itself"
+    return current | {"fitted_probe_mae": figure, "approximate": current.get("approximate") or why}

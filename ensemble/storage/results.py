@@ -1,6 +1,7 @@
 """What a run found, as `results.json` and `record.json` hold it. A folder may be a stranger's, so they are checked."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -9,15 +10,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ensemble.errors import InputError, StorageError
 from ensemble.storage.files import json_text
+from ensemble.storage.migrations import RESULTS_FORMAT, current_results
 from ensemble.storage.run_folder import RECORD, REPORT, RESULTS
-
-FORMAT = 1
 
 Part = Literal["probe", "qualifying"]
 Figure = Annotated[float, Field(gt=-1e60, lt=1e60)]
 Size = Annotated[float, Field(ge=0, lt=1e60)]
 _FIGURE = Size | None
-Status = Literal["met", "missed", "approximate", "not-run"]
+Status = Literal["met", "differs", "missed", "approximate", "not-run"]
+# The first three compare a figure with the published one. The others place a claim's interval beside zero.
+Comparison = Literal["agrees", "better", "worse", "holds", "undecided", "contradicted"]
 
 
 class Stored(BaseModel):
@@ -28,7 +30,7 @@ class Stored(BaseModel):
 
     def text(self) -> str:
         """As JSON. A figure that was never set is left out."""
-        return json_text({"format": FORMAT} | self.model_dump(mode="json", exclude_unset=True))
+        return json_text({"format": RESULTS_FORMAT} | self.model_dump(mode="json", exclude_unset=True))
 
 
 S = TypeVar("S", bound=Stored)
@@ -95,12 +97,14 @@ class Row(Scores):
     weights: dict[str, Figure] = {}
     gave_way_to: str | None = None
     loss_without: dict[str, Figure] = {}
-    # In a reproduction:
-    study: str = ""
-    run: str = ""
-    deviation: Size | None = None
-    fitted_probe_least_mae: Size | None = None
-    qualifying_least_mae: Size | None = None
+
+
+class StudyRow(Row):
+    """A row of a reproduction's leaderboard."""
+
+    study: str = Field("", description="The study that made it.")
+    run: str = Field("", description="Its run, in a study that has several.")
+    figures: dict[str, Size] = Field({}, description="What the study itself works out, such as a `deviation`.")
 
 
 class QuestionScore(Stored):
@@ -113,22 +117,29 @@ class QuestionScore(Stored):
 
 
 class Verdict(Stored):
-    name: str
-    expected: Figure
-    measured: Figure | None
-    status: Status
-    metric: str = ""
-    of: str = ""
-    gain_over: str | None = None
-    spread: Size | None = None  # the standard deviation over repeated runs
-    held_out: Figure | None = None  # beside a figure that was tuned on the rows that it is measured on
-    tolerance: Size = 0
-    reason: str = ""
-    note: str = ""
-    study: str = ""
-    table: str = ""
-    row: str = ""
-    column: str = ""
+    """How a run did on one target or claim."""
+
+    name: str = Field(description="The target's label.")
+    expected: Figure = Field(description="The figure to reach. A claim's gain must lie above 0.")
+    measured: Figure | None = Field(description="Our figure, if there is one.")
+    status: Status = Field(description="Only `missed` makes a command fail, and only `met` counts as met.")
+    metric: str = Field("", description="The name of the figure, such as `qualifying_rmse`.")
+    of: str = Field("", description="The row of the leaderboard.")
+    gain_over: str | None = Field(None, description="The row that it should beat, if the figure is a gain.")
+    spread: Size | None = Field(None, description="The standard deviation of our figure over repeated runs.")
+    tolerance: Size = Field(0, description="By how much ours may be worse.")
+    reason: str = Field("", description="Why the tolerance is what it is, or how a claim's interval was made.")
+    note: str = Field("", description="Why it differs, is approximate or was not run.")
+    # Of a published figure or a claim:
+    comparison: Comparison | None = Field(None, description="How ours compares with what was published.")
+    interval: tuple[Figure, Figure] | None = Field(None, description="The 95% interval of a claim's gain.")
+    recorded: Figure | None = Field(None, description="A figure of ours. To be worse than this is a miss.")
+    held_out: Figure | None = Field(None, description="Our figure when nothing is tuned on the rows that are scored.")
+    reading: str = Field("", description="How we read the paper where it is silent.")
+    study: str = Field("", description="The study that it belongs to.")
+    table: str = Field("", description="The published table.")
+    row: str = Field("", description="The row in that table.")
+    column: str = Field("", description="The column in that table.")
 
 
 class Data(Stored):
@@ -185,7 +196,7 @@ class Results(Stored):
     """What an experiment's run and a reproduction both have."""
 
     title: str
-    leaderboard: list[Row]
+    leaderboard: Sequence[Row]
     targets: list[Verdict]
     failures: list[Failure]
 
@@ -223,6 +234,7 @@ class StudyResults(Stored):
 
 
 class ReproductionResults(Results):
+    leaderboard: list[StudyRow]
     studies: list[StudyResults]
 
 
@@ -248,7 +260,7 @@ def _read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path.parent} is not the folder of a finished run: it has no {path.name}")
     try:
         content = json.loads(path.read_bytes())
-        is_newer = content["format"] > FORMAT
+        is_newer = content["format"] > RESULTS_FORMAT
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise StorageError(f"{path} is cut off or was altered") from error
     if is_newer:
@@ -265,7 +277,7 @@ def _checked(schema: type[S], content: dict[str, Any], path: Path) -> S:
 
 
 def read_results(folder: Path) -> Results:
-    content = _read_json(folder / RESULTS)
+    content = current_results(_read_json(folder / RESULTS))
     return _checked(ReproductionResults if "studies" in content else ExperimentResults, content, folder / RESULTS)
 
 

@@ -7,6 +7,8 @@ experiment:
     effects: {model: global-effects, effects: 10}
     correlation weights: {model: item-knn, baseline: none, residual_of: effects, power: 1, damping: 0}
     joint weights: {model: bknb, baseline: none, residual_of: effects}
+  blends:
+    blend: {by_question: false}  # the paper's plain regression
 runs:
   probe: {}
   quiz:
@@ -22,7 +24,7 @@ runs:
       NSVD: nsvd1
       kNN on NSVD: {model: bknb, baseline: none, similarity: support, residual_of: NSVD}
     blends:  # 7.58% better than Cinematch's 0.9514
-      three sets: {of: [kNN on NSVD, kNN on an RBM, adaptive user factors]}
+      three sets: {of: [kNN on NSVD, kNN on an RBM, adaptive user factors], by_question: false}
 targets:
   - <<: &unpublished
       table: Bell and Koren

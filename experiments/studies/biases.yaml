@@ -4,6 +4,8 @@ data: netflix
 members:
   RISMF#0: {model: RISMF#0, epochs: 100}
   BRISMF#0: {model: BRISMF#0, epochs: 100}
+blends:
+  blend: {by_question: false}  # the paper's plain regression
 targets:
   - <<: &rmse
       table: Section 5.4.1

@@ -4,6 +4,8 @@ data: netflix
 members:
   by date: {model: BRISMF#1, order: date, epochs: 100, seed: 0}
   shuffled: {model: BRISMF#1, order: shuffled, epochs: 100, seed: 0}
+blends:
+  blend: {by_question: false}  # the paper's plain regression
 targets:
   - <<: &rmse
       table: Section 5.4.4

@@ -15,6 +15,8 @@ experiment:
     MIMF#80: MIMF#80
     MIMF#200: MIMF#200
     MomentumMF: MomentumMF
+  blends:
+    blend: {by_question: false}  # the paper's plain regression
 runs:
   tenth-0: {data: {probe: 0}}
   tenth-1: {data: {probe: 1}}

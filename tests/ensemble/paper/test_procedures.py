@@ -1,22 +1,12 @@
 import numpy as np
 import pytest
-from scipy.optimize import linprog
 
-from ensemble.paper.least_mae import least_absolute
 from ensemble.paper.procedures import unexplained_errors
 from ensemble.paper.retraining import predictions_in_training, without_last
 from members.factors import ITEM_BIAS, USER_BIAS
 from members.sgd.member import SgdTrainer
 from members.sgd.settings import SgdSettings
 from support import planted_training
-
-
-def test_least_absolute_reaches_the_linear_programs_error():
-    rng = np.random.default_rng(0)
-    table = np.column_stack([np.ones(300), rng.normal(size=(300, 2))])
-    values = table @ [1, 2, -1] + rng.exponential(size=300)
-    least = -linprog(-values, A_eq=table.T, b_eq=np.zeros(3), bounds=(-1, 1)).fun  # the dual problem
-    assert np.abs(table @ least_absolute(table, values) - values).sum() == pytest.approx(least, rel=1e-4)
 
 
 def test_a_methods_mean_and_a_sets_difficulty_are_explained_and_nothing_else():

@@ -39,7 +39,7 @@ def write_study(tmp_path):
             "members": {"mean": "constant", "mf": {"model": "brismf", "factors": 4, "epochs": 200, "patience": 50}},
             "targets": [
                 {"of": "mf", "fitted_probe_rmse": 0.6, "tolerance": 0.05},
-                {"of": "mf", "fitted_probe_least_mae": 0.45, "tolerance": 0.05},
+                {"of": "mf", "fitted_probe_mae": 0.45, "tolerance": 0.05},
                 {"of": "mean", "fitted_probe_rmse": 1.0, "tolerance": 0.1, "both_ways": True},
             ],
         } | changes
@@ -61,6 +61,7 @@ def test_without_netflix_every_cell_of_table_7_is_not_run(tmp_path):
 
 def test_no_names_means_every_study(tmp_path, monkeypatch):
     monkeypatch.setenv("ENSEMBLE_DATA", str(tmp_path / "empty"))
+    monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)  # between the tries to download
     outcome, results = reproduce(tmp_path / "out")
     assert outcome.exit_code == 2 and set(statuses(results)) == {"not-run"}
     assert [study["name"] for study in results["studies"]] == list(shipped_studies())
@@ -83,9 +84,9 @@ def test_what_has_its_data_runs_beside_what_has_none(write_study, tmp_path):
 
 
 def test_the_held_out_figure_is_of_the_same_rows(write_study, tmp_path):
-    mf, least_mae, mean = ensemble.reproduce(write_study(), tmp_path / "out", workers=1).results.targets
+    rmse, mae, mean = ensemble.reproduce(write_study(), tmp_path / "out", workers=1).results.targets
     assert mean.held_out == pytest.approx(mean.measured, abs=1e-6)  # a constant has nothing to tune
-    for target in mf, least_mae:
+    for target in rmse, mae:
         assert 0 < abs(target.held_out - target.measured) < 0.05 and target.spread > 0
 
 
@@ -97,22 +98,40 @@ def test_a_broken_member_misses_its_cells_and_exits_with_1(wrong, write_study, t
     assert outcome.exit_code == 1 and statuses(results) == ["missed", "missed", "met"]
 
 
-def test_claims_take_other_data_and_skip_what_needs_dates(write_study, tmp_path):
+def write_claims(write_study, sides):
     members = {"mean": "constant", "items": "item-average"}
-    runs = {"random": {}, "latest": {"split": {"kind": "latest", "qualifying": 2}}}
-    sides = [("random: items", "random: mean"), ("random: mean", "random: items"), ("latest: items", "latest: mean")]
-    path = write_study(
-        **dict.fromkeys(["data", "split", "repeats", "members"]),
+    return write_study(
+        **dict.fromkeys(["data", "split", "repeats", "members", "targets"]),
         title="Ours",
         procedure="runs",
         any_data=True,
         experiment={"data": "netflix", "split": {"qualifying": 0.1}, "members": members},
-        runs=runs,
-        targets=[{"of": of, "gain_over": other, "qualifying_rmse": 0.0001} for of, other in sides],
+        runs={"random": {}, "latest": {"split": {"kind": "latest", "qualifying": 2}}},
+        claims=[{"name": f"{winner} beats {loser}", "of": winner, "gain_over": loser} for winner, loser in sides],
     )
-    outcome, results = reproduce(tmp_path / "out", path, "--data", tmp_path / "r.csv")
+
+
+def test_claims_take_other_data_and_skip_what_needs_dates(write_study, tmp_path):
+    sides = [("random: items", "random: mean"), ("random: mean", "random: items"), ("random: items", "latest: mean")]
+    outcome, results = reproduce(tmp_path / "out", write_claims(write_study, sides), "--data", tmp_path / "r.csv")
     assert outcome.exit_code == 1 and statuses(results) == ["met", "missed", "not-run"]
     assert "needs dates" in results["targets"][2]["note"]
+    low, high = results["targets"][0]["interval"]
+    for text in (outcome.stdout, *((tmp_path / "out" / name).read_text() for name in ("ours.md", "report.html"))):
+        assert f"{low:.5f} to {high:.5f}" in text and "only if the 95% interval" in text
+
+
+def test_a_claim_about_no_row_is_refused_before_anything_runs(write_study, tmp_path):
+    with pytest.raises(InputError, match="did you mean 'random: items'"):
+        ensemble.reproduce(write_claims(write_study, [("random: item", "random: mean")]), tmp_path / "out")
+
+
+def test_a_cell_that_differs_fails_the_command_only_if_it_gets_worse(write_study, tmp_path):
+    cell = {"of": "mean", "probe_rmse": 0.5, "differs": "nobody knows why"}
+    for recorded, exit_code, status in ((2.0, 0, "differs"), (0.6, 1, "missed")):
+        path = write_study(members={"mean": "constant"}, repeats=1, targets=[cell | {"recorded": recorded}])
+        outcome, results = reproduce(tmp_path / "out", path)
+        assert (outcome.exit_code, statuses(results)) == (exit_code, [status])
 
 
 def test_data_alone_chooses_the_claims():

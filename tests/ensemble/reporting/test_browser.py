@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import ensemble
-from ensemble.experiment.targets import Target
+from ensemble.experiment.paper_targets import PaperTarget
 from ensemble.reporting import write_targets_report
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -88,8 +88,8 @@ def test_targets_have_the_shape_of_their_table_and_a_verdict_in_words(run, visit
     page, (first, second, third, _) = visit(run.folder / "report.html"), run.results.targets
     assert page.locator(".published th").all_inner_texts() == ["probe", "qualifying", "K = 40", "K = 80"]
     assert [" ".join(text.split()) for text in page.locator(".published tbody td").all_inner_texts()] == [
-        f"{first.measured:.4f} met1 published 2.0000 tolerance 0.01",
-        f"{second.measured:.4f} missed published 0.1000",
+        f"{first.measured:.4f} better, met1 published 2.0000 tolerance 0.01",
+        f"{second.measured:.4f} worse, missed published 0.1000",
         "",
         f"{third.measured:.4f} approximate2 published 0.5000",
     ]
@@ -98,11 +98,17 @@ def test_targets_have_the_shape_of_their_table_and_a_verdict_in_words(run, visit
 
 
 def test_the_page_of_targets_alone(visit, tmp_path):
-    target = Target(of="mf", probe_rmse=0.9, table="Table 1", row="mf", column="RMSE")
+    target = PaperTarget(of="mf", probe_rmse=0.9, table="Table 1", row="mf", column="RMSE")
     targets = [target.verdict(None, "no Netflix data"), target.verdict(0.89).changed(row="tuned", held_out=0.895)]
     write_targets_report("The paper", targets, tmp_path / "tables.html", ["<i>a note</i>"])
     text = visit(tmp_path / "tables.html").inner_text("main")
-    for expected in ("1 met, 1 not run", "published 0.9000", "held out 0.8950", "no Netflix data", "<i>a note</i>"):
+    for expected in (
+        "1 met (1 of them better than published), 1 not run",
+        "published 0.9000",
+        "held out 0.8950",
+        "no Netflix data",
+        "<i>a note</i>",
+    ):
         assert expected in text
 
 
