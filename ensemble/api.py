@@ -221,17 +221,33 @@ def report(
     *,
     format: str | None = None,
     items: Any = (),
+    baseline: str | None = None,
 ) -> Path | str:
-    """Write the report of a run, or of several on the same data and split, and give its path.
+    """Show one run, or rank several on the same data and split together, as a page or as a table.
 
-    The formats are `html`, `markdown`, `csv` and `latex`; the last three, with no `out`, are given as text. `items` are
-    the ids whose feature maps to show.
+    Args:
+        runs: A run or its folder, or a list of them.
+        out: The file to write. By default a page goes to `report.html`, in the run's folder if there is one run, and
+            a table is returned as text.
+        format: `html`, `markdown`, `csv` or `latex`. By default it follows the ending of `out`, or is `html`.
+        items: The ids of the items whose feature maps the page should show.
+        baseline: The name of a row. Every other row is tested against it, with a paired test over users that is
+            corrected for the number of comparisons.
+
+    Returns:
+        The path of the file that was written or, for a table with no `out`, its text.
+
+    Example:
+        >>> ensemble.report("runs/folds", "table.tex", baseline="biases")  # doctest: +SKIP
     """
     from ensemble.data.vocabulary import id_text
     from ensemble.reporting import report_runs
     from ensemble.running.run import Run
 
-    given = [runs] if isinstance(runs, Run | str | os.PathLike) else runs
-    ids = [id_text(item) for item in ([items] if isinstance(items, str | int) else items)]
-    opened = [run if isinstance(run, Run) else Run.open(run) for run in given]
-    return report_runs(opened, None if out is None else Path(out), format, ids)
+    if isinstance(runs, Run | str | os.PathLike):
+        runs = [runs]
+    if isinstance(items, str | int):
+        items = [items]
+    opened = [run if isinstance(run, Run) else Run.open(run) for run in runs]
+    ids = [id_text(item) for item in items]
+    return report_runs(opened, None if out is None else Path(out), format, ids, baseline)

@@ -21,11 +21,14 @@ def report(
     item: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Show this item's feature map; may be repeated.")
     ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Test whether each other row differs from this one.")
+    ] = None,
 ) -> None:
-    """Write a run's report, or rank several runs together."""
+    """Show a run as a page or as a table, or rank several runs together."""
     from ensemble import api
 
-    made = api.report(folders, out, format=format, items=item or ())
+    made = api.report(folders, out, format=format, items=item or (), baseline=baseline)
     if isinstance(made, Path):
         print(printable(f"The report is {made}"), file=sys.stderr)
     else:

@@ -12,20 +12,6 @@ if TYPE_CHECKING:
     from ensemble.running.run import Run
     from ensemble.storage.results import ExperimentResults, QuestionScore, Row, Verdict
 
-_QUESTIONS = {
-    "gap": "a gap in a known user's history",
-    "next": "each user's next ratings",
-    "future": "the future, after the last date",
-    "new user": "a new user",
-    "new item": "a new item",
-}
-_LIST_QUESTIONS = {
-    "random": "gaps in each user's history",
-    "latest": "each user's very next item",
-    "time": "the future, after the last date",
-    "new-items": "new items",
-}
-
 
 def _print_targets(verdicts: Sequence["Verdict"]) -> None:
     rows = []
@@ -56,8 +42,7 @@ def _print_leaderboard(rows: Sequence["Row"], list_length: int) -> None:
 def _print_questions(scores: Sequence["QuestionScore"]) -> None:
     print("\nThe error to expect, by what the model is asked. The baseline is the mean plus user and item biases.\n")
     rows = [
-        (_QUESTIONS[score.question], score.rmse, score.baseline_rmse, f"{score.rows:,}", _too_few(score))
-        for score in scores
+        (score.question_words, score.rmse, score.baseline_rmse, f"{score.rows:,}", _too_few(score)) for score in scores
     ]
     print_table(("asked about", "RMSE", "baseline's", "probe rows", ""), rows)
 
@@ -93,7 +78,7 @@ def print_run(run: "Run") -> None:
     if results.questions:
         _print_questions(results.questions)
     if results.lists and results.lists.leaderboard[0].probe_ndcg is not None:
-        print(f"\nLists, tuned for {_LIST_QUESTIONS[results.lists.split]}. A higher figure is better.\n")
+        print(f"\nLists, tuned for {results.lists.question_words}. A higher figure is better.\n")
         _print_leaderboard(results.lists.leaderboard, results.protocol.list_length)
     if results.targets:
         print()

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 from scipy.special import stdtrit
 
-from ensemble.reporting.analysis import Difference, UserBootstrap
+from ensemble.reporting.bootstrap import Difference, UserBootstrap
 from ensemble.reporting.stored import Predictions
 from ensemble.storage.results import Comparison, Row, StoredRun, Verdict
 from members.contract import Settings
@@ -65,7 +65,7 @@ def _rmse_gain(gain: float, winner: Sequence[_Result], loser: Sequence[_Result])
     loser_sums = [bootstrap.sums(Predictions(run.folder, "qualifying"), [row.name]) for run, row in loser]
     if not bootstrap.has_enough_users:
         return None
-    resampled = bootstrap.resampled_rmse(loser_sums) - bootstrap.resampled_rmse(winner_sums)
+    resampled = bootstrap.resampled(loser_sums) - bootstrap.resampled(winner_sums)
     return Difference.from_resamples(gain, resampled[0])
 
 

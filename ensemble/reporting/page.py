@@ -1,29 +1,22 @@
-"""The HTML pages: what they show, and their filling in. They load nothing from anywhere."""
+"""What the report of one or more runs shows. `templates/report.html` lays it out."""
 
-import base64
-import functools
-import hashlib
-import re
-import shlex
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-import jinja2
-from markupsafe import Markup
+import numpy as np
 
-from ensemble.experiment.targets import STATUS_WORDS, tally
-from ensemble.reporting import plots
-from ensemble.reporting.analysis import MOST_GROUPS, RESAMPLES, Analysis
-from ensemble.reporting.exports import columns_of, duration, memory, rating_units
+from blend.evidence import FEWEST_ROWS
+from ensemble.reporting.analysis import Analysis
+from ensemble.reporting.bootstrap import Difference
+from ensemble.reporting.cost_plot import cost_plot
 from ensemble.reporting.feature_maps import feature_maps
-from ensemble.reporting.standings import CheckedRun, Entry, Standings
-from ensemble.reporting.stored import SavedModel, reading
-from ensemble.reporting.target_tables import target_figure, target_tables
-from ensemble.storage.results import Record, Verdict, read_record
-from ensemble.storage.run_folder import EXPERIMENT, RECORD
-
-FIRST_LINE = "<!doctype html><!-- written by mf-ensemble -->"
+from ensemble.reporting.plots import Colours, LinePlot, learning_curves, support_plot
+from ensemble.reporting.provenance import provenance_of
+from ensemble.reporting.rendering import render
+from ensemble.reporting.standings import ReportedRun, Standing, Standings
+from ensemble.reporting.stored import SavedModel, Side
+from ensemble.reporting.table import Table, make_table
+from ensemble.storage.results import ListsResults, StoredRun
 
 # These keep the page under 3 MB, and readable.
 _MOST_ROWS = 200
@@ -31,113 +24,109 @@ _MOST_CORRELATED = 24
 _MOST_SUPPORT_MEMBERS = 3
 _MOST_EXPERIMENT_CHARACTERS = 50_000
 
-_TEMPLATES = Path(__file__).with_name("templates")
+_SIDES: tuple[Side, Side] = ("user", "item")
 
 
-class Provenance(NamedTuple):
-    run: CheckedRun
-    record: Record | None
-    experiment: str
+class DifferenceColumn(NamedTuple):
+    key: str
+    heading: str
+    cells: dict[Standing, Difference | None]
 
 
-def _signed(value: float) -> str:
-    return f"{value:+.4f}".replace("-", "\N{MINUS SIGN}") if round(value, 4) else rating_units(0)
+class Leaderboard(NamedTuple):
+    table: Table
+    rows: list[Standing]  # those that the page shows
+    differences: list[DifferenceColumn]
 
 
-def _breakable(name: str) -> Markup:
-    """So that a grid member's name wraps between its settings, not within them."""
-    return Markup("<wbr>").join(re.split(r"(?<=[,\[])", name))
+class Correlations(NamedTuple):
+    members: list[Standing]
+    values: list[list[float | None]]  # None where an error never varies
+    depths: list[list[float]]  # of each cell's colour, from 0 to 1
 
 
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    script = (_TEMPLATES / "sort.js").read_text("utf-8")
-    environment.filters |= {
-        "units": rating_units,
-        "signed": _signed,
-        "breakable": _breakable,
-        "count": "{:,}".format,
-        "share": "{:.2%}".format,
-        "duration": duration,
-        "memory": memory,
-        "shell": shlex.quote,
-        "tally": tally,
-        "target_tables": target_tables,
-        "target_figure": target_figure,
-        "bars": plots.bars,
-    }
-    environment.globals |= {
-        "first_line": FIRST_LINE,
-        "script": script,
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        "status_words": STATUS_WORDS,
-        "resamples": RESAMPLES,
-        "most_groups": MOST_GROUPS,
-    }
-    return environment
+def _shown_rows(standings: Standings) -> list[Standing]:
+    """The best, and wherever they rank the headline, the best members and the baselines."""
+    featured = {standings.headline, *standings.members[:_MOST_CORRELATED]}
+    return [one for one in standings.all if one.rank is None or one.rank <= _MOST_ROWS or one in featured]
 
 
-def _render(template: str, **content: Any) -> str:
-    page = _environment().get_template(template).render(content)
-    return page.encode(errors="backslashreplace").decode()  # JSON can hold half a surrogate pair
+def _difference_columns(table: Table, rows: Sequence[Standing], analysis: Analysis) -> list[DifferenceColumn]:
+    def column(key: str, heading: str, other_of: Callable[[Standing], Standing | None]) -> DifferenceColumn:
+        return DifferenceColumn(key, heading, {row: analysis.difference(row, other_of(row)) for row in rows})
+
+    by_rank = {standing.rank: standing for standing in rows}
+    columns = [
+        column("from_first", "Against rank 1", lambda _: by_rank[1]),
+        column("from_previous", "Against the rank before", lambda row: by_rank.get(row.rank - 1) if row.rank else None),
+    ]
+    return [column for column in columns if any(column.cells.values())]
 
 
-def _provenance(run: CheckedRun, characters: int) -> Provenance:
-    """A link is not followed, or a stranger's folder could put one of the reader's files on the page."""
-    record, experiment, text = run.single_folders[0] / RECORD, run.folder / EXPERIMENT, ""
-    if experiment.is_file() and not experiment.is_symlink():
-        with reading(experiment):
-            text = experiment.read_text("utf-8")
-    text = text if len(text) <= characters else f"{text[:characters]}\n# ... the rest is in {EXPERIMENT}"
-    return Provenance(run, read_record(record.parent) if record.is_file() else None, text)
+def _lists_leaderboard(run: ReportedRun, lists: ListsResults) -> Leaderboard | None:
+    """Of the ranker that a run fitted beside its blend of ratings. It keeps no predictions, so it has no intervals."""
+    if not any(row.probe_ndcg is not None for row in lists.leaderboard):
+        return None
+    # Its popular lists are rows of its own, and the blend's `baseline` says nothing about lists.
+    results = run.results.changed(objective="ranking", leaderboard=lists.leaderboard, served=lists.served, baseline={})
+    standings = Standings([StoredRun(run.folder, results)])
+    return Leaderboard(make_table(standings), _shown_rows(standings), [])
 
 
-def _support_plots(analysis: Analysis, headline: Entry, members: Sequence[Entry]) -> list[plots.Plot]:
-    entries = analysis.with_same_rows(list(dict.fromkeys([headline, *members[:_MOST_SUPPORT_MEMBERS]])))
-    if not entries or not (model := SavedModel.of(entries[0].run.single_folders[0])):
-        return []
-    both = (plots.error_by_support(s, entries, *analysis.by_support(entries, model, s)) for s in ("user", "item"))
-    return [plot for plot in both if plot]
+def _correlations(analysis: Analysis, members: Sequence[Standing]) -> Correlations | None:
+    members = analysis.with_same_lines(members)[:_MOST_CORRELATED]
+    if len(members) < 2:
+        return None
+    matrix = analysis.correlations(members)
+    is_known = np.isfinite(matrix)
+    lowest = matrix.min(where=is_known, initial=1)
+    depths = np.square((matrix - lowest) / (1 - lowest + 1e-9))
+    return Correlations(members, np.where(is_known, matrix, np.array(None)).tolist(), depths.tolist())
 
 
-def report_page(standings: Standings, items: Sequence[str]) -> str:
-    headline = standings.headline
+def _support_plots(standings: Standings, analysis: Analysis, colours: Colours) -> dict[Side, LinePlot]:
+    wanted = dict.fromkeys([standings.headline, *standings.members[:_MOST_SUPPORT_MEMBERS]])
+    rows = analysis.with_same_lines(list(wanted))
+    model = SavedModel.of(rows[0].run.single_folders[0]) if rows else None
+    if model is None:
+        return {}
+    plots = {}
+    for side in _SIDES:
+        # A list's NDCG cannot be shared out among its items, but its recall can.
+        metric = standings.metrics[1] if standings.is_ranking and side == "item" else standings.metric
+        found = analysis.by_support(rows, metric, side, model.support(side, with_events=standings.is_ranking))
+        x_title = f"{'Rows' if standings.is_ranking else 'Ratings'} of the {side} in training"
+        if plot := support_plot(found, x_title, f"{standings.part.capitalize()} {metric.name}", colours):
+            plots[side] = plot
+    return plots
+
+
+def report_page(runs: Sequence[StoredRun], items: Sequence[str], baseline: str | None) -> str:
+    """`items` are the ids whose feature maps to show, and `baseline` names the row to test the others against."""
+    standings = Standings(runs)
+    table = make_table(standings, baseline)
     maps = feature_maps(standings.members, items)
-    featured = {headline, *standings.members[:_MOST_CORRELATED]}
-    entries = [entry for place, entry in enumerate(standings.entries) if place < _MOST_ROWS or entry in featured]
-    members = [entry for entry in entries if entry.row.kind == "member"]
-    analysis = Analysis(entries, standings.part)
-    correlated = analysis.with_same_rows(members)[:_MOST_CORRELATED]
-    trained = [entry for entry in entries if entry.row.model or entry.row.method]
-    blends = [entry for entry in [headline, *entries] if len(entry.row.weights) > 1]
-    rows = [*entries, standings.baseline]
-    return _render(
+    rows = _shown_rows(standings)
+    members = [standing for standing in rows if standing.row.kind == "member"]
+    blends = [standing for standing in [standings.headline, *rows] if len(standing.row.weights) > 1]
+    analysis = Analysis(standings, rows)
+    colours = Colours(standings)
+    characters_per_run = _MOST_EXPERIMENT_CHARACTERS // len(standings.runs)
+    return render(
         "report.html",
         title=standings.title,
         standings=standings,
-        headline=headline,
-        rows=rows,
-        columns={column.key: column for column in columns_of(standings, rows)},
+        has_tiny_probe=standings.data.rows.get("probe", 0) < FEWEST_ROWS,
+        leaderboard=Leaderboard(table, rows, _difference_columns(table, rows, analysis)),
+        lists_of={run: _lists_leaderboard(run, run.results.lists) for run in standings.runs if run.results.lists},
         members=members,
         analysis=analysis,
+        colours=colours,
         blend=blends[0] if blends else None,
-        correlated=correlated,
-        correlations=analysis.correlations(correlated).tolist() if len(correlated) > 1 else [],
-        support_plots=_support_plots(analysis, headline, members),
-        curves=plots.learning_curves(members),
+        correlations=_correlations(analysis, members),
+        support_plots=_support_plots(standings, analysis, colours),
+        curves=learning_curves(members, colours),
         maps=maps,
-        time_plot=plots.error_against_time(trained),
-        front=plots.best_for_their_time(trained),
-        provenances=[_provenance(run, _MOST_EXPERIMENT_CHARACTERS // len(standings.runs)) for run in standings.runs],
+        cost=cost_plot(standings, rows),
+        provenances=[provenance_of(run, characters_per_run) for run in standings.runs],
     )
-
-
-def targets_page(title: str, verdicts: Sequence[Verdict], notes: Sequence[str]) -> str:
-    return _render("targets.html", title=title, verdicts=verdicts, notes=notes)

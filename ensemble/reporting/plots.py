@@ -1,155 +1,141 @@
-"""Where things go in the plots, in per cent of the plotting area, so that a plot fits any width and its text does not
-shrink. `templates/plots.html` draws them."""
+"""What the plots of lines and bars show. `templates/plots.html` draws them."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from ensemble.reporting.exports import duration
-from ensemble.reporting.standings import Entry
+from ensemble.reporting import spelling
+from ensemble.reporting.analysis import BySupport
+from ensemble.reporting.axes import Axis, Tick, linear_axis, log_axis
+from ensemble.reporting.standings import Standing, Standings
+from ensemble.storage.results import Row
 
 _COLOURS = 8  # in style.css
 _MOST_BARS = 16
-_MOST_CURVES, _MOST_POINTS = 60, 120
-_SHORTEST_TIME = 0.001
+_MOST_CURVES = 60
+_MOST_POINTS = 120  # of a curve
+_UNEVEN = 8  # if one curve is so many times as long as another, the epochs get a logarithmic axis
+_HEADROOM = 1.06  # the curves are cut off at this multiple of the worst final RMSE among those in colour
+
+CROWD = "crowd"
 
 
-class Axis(NamedTuple):
-    title: str
-    low: float
-    high: float
-    ticks: dict[float, str]
-    logarithmic: bool = False
+class Colours:
+    """A row has one colour on the whole page. The headline and the best members have their own; the rest are grey."""
 
-    @staticmethod
-    def linear(title: str, low: float, high: float, least_step: float = 0.0001) -> "Axis":
-        """With round ticks at both ends."""
-        rough = max((high - low) / 5, least_step, abs(high) * 1e-6)
-        power = 10.0 ** math.floor(math.log10(rough))
-        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-        first = math.floor(low / step)
-        values = [number * step for number in range(first, max(math.ceil(high / step), first + 1) + 1)]
-        decimals = max(0, -math.floor(math.log10(step) + 1e-9))
-        return Axis(title, values[0], values[-1], {value: f"{value:.{decimals}f}" for value in values})
+    def __init__(self, standings: Standings) -> None:
+        self._classes = {standings.headline: "headline"}
+        self._members = {(member.run, member.row.name): member for member in standings.members}
+        for number, member in enumerate(standings.members[:_COLOURS]):
+            self._classes[member] = f"colour-{number}"
 
-    @staticmethod
-    def log(title: str, low: float, high: float) -> "Axis":
-        low, high = low / 1.5, high * 1.5
-        powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-        factors = (1, 2, 5) if high < 300 * low else (1,)
-        values = [value for power in powers for factor in factors if low <= (value := factor * 10.0**power) <= high]
-        return Axis(f"{title}, logarithmic", low, high, {value: f"{value:g}" for value in values}, True)
+    def of(self, standing: Standing) -> str:
+        """A class of style.css."""
+        return self._classes.get(standing, CROWD)
 
-    def place(self, value: float) -> float:
-        at, low, high = (math.log(v) if self.logarithmic else v for v in (value, self.low, self.high))
-        return round(100 * (at - low) / (high - low), 2)
+    def of_column(self, blend: Standing, column: str) -> str:
+        """That of the member whose prediction or correction term, such as `big.s2`, the column is."""
+        for name in (column, column.rpartition(".")[0]):
+            if member := self._members.get((blend.run, name)):
+                return self.of(member)
+        return CROWD
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
 
 
 class Line(NamedTuple):
     label: str
-    colour: int | None  # None for one of the crowd
-    points: Sequence[tuple[float, float]]
+    colour: str
+    points: Sequence[Point]
 
 
-class Dot(NamedTuple):
-    x: float
-    y: float
-    kind: str
-    hint: str
-    label: str = ""
-
-
-@dataclass(frozen=True)
-class Plot:
+class LinePlot(NamedTuple):
     x: Axis
     y: Axis
     lines: Sequence[Line]
-    dots: Sequence[Dot] = field(default_factory=list)
 
 
 class Bar(NamedTuple):
     label: str
     value: float
-    left: float
+    left: float  # in per cent of the width
     width: float
 
 
 def bars(values: Mapping[str, float]) -> list[Bar]:
-    """The largest in size, from the highest value down, either side of a common zero."""
-    largest = sorted(values, key=lambda label: -abs(values[label]))[:_MOST_BARS]
-    low, high = min([0, *values.values()]), max([0, *values.values()])
-    unit = 100 / ((high - low) or 1)
-    return [
-        Bar(label, values[label], (min(values[label], 0) - low) * unit, abs(values[label]) * unit)
-        for label in sorted(largest, key=lambda label: -values[label])
-    ]
+    """The largest in size, from the highest value down, on either side of a common zero."""
+    largest = sorted(values, key=lambda label: abs(values[label]), reverse=True)[:_MOST_BARS]
+    low = min([0, *values.values()])
+    high = max([0, *values.values()])
+    per_cent = 100 / ((high - low) or 1)
+    found = []
+    for label in sorted(largest, key=lambda label: values[label], reverse=True):
+        value = values[label]
+        found.append(Bar(label, value, left=(min(value, 0) - low) * per_cent, width=abs(value) * per_cent))
+    return found
 
 
-def learning_curves(members: Sequence[Entry]) -> Plot | None:
+def _curve_as_kept(row: Row) -> list[Point]:
+    """Up to the epoch that was kept. Later ones were undone or are a retraining, and either would look like a fault."""
+    kept = row.settings.get("epochs")
+    last = math.ceil(kept) if isinstance(kept, int | float) and math.isfinite(kept) else math.inf
+    points = [Point(epoch, score) for epoch, score in row.curve if 1 <= epoch <= last]
+    step = 1 + len(points) // _MOST_POINTS
+    return points[:-1:step] + points[-1:]
+
+
+def _curve_label(member: Standing) -> str:
+    settings = member.row.settings
+    if settings.get("retrain", "none") == "none":
+        return member.label
+    return f"{member.label}, before retraining took it to {spelling.score(member.row.probe_loss())}"
+
+
+def learning_curves(members: Sequence[Standing], colours: Colours) -> LinePlot | None:
     """The top is cut off, or the first epochs would flatten the rest."""
-    curves = {entry: [point for point in entry.row.curve if point[0] >= 1] for entry in members}
-    lines = [
-        Line(
-            entry.label,
-            number if number < _COLOURS else None,
-            [*curve[: -1 : 1 + len(curve) // _MOST_POINTS], curve[-1]],
-        )
-        for number, (entry, curve) in enumerate(pair for pair in curves.items() if len(pair[1]) > 1)
-    ][:_MOST_CURVES]
+    lines = [Line(_curve_label(member), colours.of(member), _curve_as_kept(member.row)) for member in members]
+    lines = [line for line in lines if len(line.points) > 1][:_MOST_CURVES]
     if not lines:
         return None
-    bests = [min(score for _, score in line.points) for line in lines]
-    worst = max(score for line in lines for _, score in line.points)
-    lengths = [max(epoch for epoch, _ in line.points) for line in lines]
-    uneven = max(lengths) > 8 * min(lengths)
-    return Plot(
-        Axis.log("Epoch", 1.5, max(lengths)) if uneven else Axis.linear("Epoch", 0, max(lengths), least_step=1),
-        Axis.linear("Probe RMSE", min(bests), min(worst, 1.06 * max(bests[:_COLOURS]))),
-        lines,
-    )
+
+    longest = max(line.points[-1].x for line in lines)
+    shortest = min(line.points[-1].x for line in lines)
+    if longest > _UNEVEN * shortest:
+        x = log_axis("Epoch", 1.5, longest)
+    else:
+        x = linear_axis("Epoch", 0, longest, least_step=1)
+
+    scores = []
+    for line in lines:
+        scores += [point.y for point in line.points]
+    top = _HEADROOM * max(line.points[-1].y for line in lines[:_COLOURS])
+    y = linear_axis("Probe RMSE", min(scores), min(max(scores), top))
+    return LinePlot(x.for_across(), y, lines)
 
 
-def best_for_their_time(entries: Sequence[Entry]) -> list[Entry]:
-    """Those that nothing faster beats on the probe, fastest first."""
-    front: list[Entry] = []
-    for entry in sorted(entries, key=lambda entry: (entry.row.seconds or 0, entry.row.probe_loss())):
-        if not front or entry.row.probe_loss() < front[-1].row.probe_loss():
-            front.append(entry)
-    return front
+def _bin_labels(starts: Sequence[int]) -> list[list[str]]:
+    """Each is on two lines, so that six of them fit side by side on a phone."""
+    labels = []
+    for start, following in pairwise(starts):
+        first = spelling.short_count(start)
+        last = spelling.short_count(following - 1)
+        labels.append([first] if first == last else [f"{first}\N{EN DASH}", last])
+    labels.append([f"{spelling.short_count(starts[-1])}+"])
+    return labels
 
 
-def error_against_time(entries: Sequence[Entry]) -> Plot | None:
-    """Of entries that were trained here. The best for their time are joined, and carry their ranks where those fit."""
-    if len(entries) < 2:
+def support_plot(found: BySupport, x_title: str, y_title: str, colours: Colours) -> LinePlot | None:
+    if len(found.starts) < 2:
         return None
-    points = {entry: (max(entry.row.seconds or 0, _SHORTEST_TIME), entry.row.probe_loss()) for entry in entries}
-    seconds, errors = zip(*points.values(), strict=True)
-    x, y = Axis.log("Seconds", min(seconds), max(seconds)), Axis.linear("Probe RMSE", min(errors), max(errors))
-    front, labelled = best_for_their_time(entries), dict[Entry, tuple[float, float]]()
-    for entry in reversed(front):
-        across, up = x.place(points[entry][0]), y.place(points[entry][1])
-        if all(abs(across - other[0]) > 7 or abs(up - other[1]) > 6 for other in labelled.values()):
-            labelled[entry] = across, up
-    dots = [
-        Dot(at, error, e.row.kind, f"{e.label}: {error:.4f} in {duration(at)}", str(e.rank) if e in labelled else "")
-        for e, (at, error) in reversed(points.items())
-    ]
-    return Plot(x, y, [Line("", None, [points[entry] for entry in front])], dots)
-
-
-def _short(count: int) -> str:
-    return str(count) if count < 1000 else f"{count / 1000:.{1 if count < 10_000 else 0}f}k"
-
-
-def error_by_support(side: str, entries: Sequence[Entry], starts: list[int], errors: list[list[float]]) -> Plot | None:
-    if len(starts) < 2:
-        return None
-    ends = (dict.fromkeys([_short(start), _short(following - 1)]) for start, following in pairwise(starts))
-    ranges = [*map("\N{EN DASH}".join, ends), f"{_short(starts[-1])}+"]
-    return Plot(
-        Axis(f"{side.capitalize()} support", -0.4, len(ranges) - 0.6, dict(enumerate(ranges))),
-        Axis.linear("RMSE", min(map(min, errors)), max(map(max, errors))),
-        [Line(entry.label, number, list(enumerate(errors[number]))) for number, entry in enumerate(entries)],
-    )
+    ticks = [Tick(number, label) for number, label in enumerate(_bin_labels(found.starts))]
+    lines = []
+    for standing, figures in found.figures.items():
+        points = [Point(number, figure) for number, figure in enumerate(figures)]
+        lines.append(Line(standing.label, colours.of(standing), points))
+    lowest = min(map(min, found.figures.values()))
+    highest = max(map(max, found.figures.values()))
+    return LinePlot(Axis(x_title, -0.4, len(ticks) - 0.6, ticks), linear_axis(y_title, lowest, highest), lines)

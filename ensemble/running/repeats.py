@@ -72,6 +72,8 @@ def combined_results(experiment: Experiment, runs: Mapping[str, ExperimentResult
     boards = [{row.name: row for row in result.leaderboard} for result in results]
     shared_names = [name for name in boards[0] if all(name in board for board in boards)]
     rows = [_mean([board[name] for board in boards]) for name in shared_names]
+    for row in rows:
+        row.reached_cap = any(board[row.name].reached_cap for board in boards)
     rows.sort(key=Scores.probe_loss)
     return results[0].changed(
         runs=list(runs),

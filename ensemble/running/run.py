@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ensemble.reporting import exports
-from ensemble.reporting.standings import Standings
+from ensemble.reporting import table_text
 from ensemble.serving.model import Model, load
 from ensemble.storage.results import ExperimentResults, ReproductionResults, StoredRun
 
@@ -68,20 +67,50 @@ class Run(StoredRun):
     def __repr__(self) -> str:
         return f"<Run {self.results.title!r} in {self.folder}>"
 
-    def to_markdown(self) -> str:
-        """The leaderboard as a Markdown table."""
-        return exports.EXPORTS["markdown"](Standings([self]))
+    def to_markdown(self, baseline: str | None = None) -> str:
+        """The leaderboard as a Markdown table, with the best figures in bold and the deviations over folds.
 
-    def to_csv(self) -> str:
-        """The leaderboard as CSV."""
-        return exports.EXPORTS["csv"](Standings([self]))
+        Args:
+            baseline: The name of a row. Every other row is tested against it, and the caption says how.
 
-    def to_latex(self) -> str:
-        """The leaderboard as a LaTeX table."""
-        return exports.EXPORTS["latex"](Standings([self]))
+        Returns:
+            A caption, and then the table.
+
+        Example:
+            >>> print(run.to_markdown(baseline="biases"))  # doctest: +SKIP
+        """
+        return table_text([self], "markdown", baseline)
+
+    def to_csv(self, baseline: str | None = None) -> str:
+        """The leaderboard as CSV, with every digit and the deviations over folds.
+
+        Args:
+            baseline: The name of a row. Every other row is tested against it, and its p-values get columns.
+
+        Returns:
+            A line of headings, and a line for each row.
+
+        Example:
+            >>> pd.read_csv(io.StringIO(run.to_csv(baseline="biases"))).qualifying_rmse_p  # doctest: +SKIP
+        """
+        return table_text([self], "csv", baseline)
+
+    def to_latex(self, baseline: str | None = None) -> str:
+        """The leaderboard as a LaTeX table, with the best figures in bold and the deviations over folds.
+
+        Args:
+            baseline: The name of a row. Every other row is tested against it, and the caption says how.
+
+        Returns:
+            A `table` environment that needs no package.
+
+        Example:
+            >>> Path("table.tex").write_text(run.to_latex(baseline="biases"), "utf-8")  # doctest: +SKIP
+        """
+        return table_text([self], "latex", baseline)
 
     def _repr_html_(self) -> str:
         """A reproduction spans several data sets, so it has verdicts to show and no one ranking."""
         if isinstance(self.results, ReproductionResults):
             return str(self.targets.to_html(index=False))
-        return exports.to_notebook(Standings([self]))
+        return table_text([self], "notebook")

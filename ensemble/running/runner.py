@@ -160,6 +160,6 @@ def run_experiment(
         if not options.keep_fits and not results.failures:
             folder.clear_cache()
         run = Run(out, results)
-        if options.report and results.objective == "rating":
+        if options.report:
             write_report([run], folder.claim(names.REPORT))
     return run

@@ -21,6 +21,20 @@ Status = Literal["met", "differs", "missed", "approximate", "not-run"]
 # The first three compare a figure with the published one. The others place a claim's interval beside zero.
 Comparison = Literal["agrees", "better", "worse", "holds", "undecided", "contradicted"]
 
+_QUESTIONS = {
+    "gap": "a gap in a known user's history",
+    "next": "each user's next ratings",
+    "future": "the future, after the last date",
+    "new user": "a new user",
+    "new item": "a new item",
+}
+_LIST_QUESTIONS = {
+    "random": "gaps in each user's history",
+    "latest": "each user's very next item",
+    "time": "the future, after the last date",
+    "new-items": "new items",
+}
+
 
 class Stored(BaseModel):
     model_config = ConfigDict(defer_build=True)
@@ -114,6 +128,10 @@ class QuestionScore(Stored):
     rows: int
     rmse: Size | None  # None if the rows are too few to tell
     baseline_rmse: Size | None
+
+    @property
+    def question_words(self) -> str:
+        return _QUESTIONS[self.question]
 
 
 class Verdict(Stored):
@@ -210,6 +228,11 @@ class ListsResults(Stored):
     split: str
     served: str
     leaderboard: list[Row]
+
+    @property
+    def question_words(self) -> str:
+        """What the lists are tuned for."""
+        return _LIST_QUESTIONS.get(self.split, self.split)
 
 
 class ExperimentResults(Results):

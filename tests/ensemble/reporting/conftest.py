@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ensemble
-from support import planted_ratings
+from support import planted_frame, planted_ratings
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +49,49 @@ def experiment(tmp_path_factory):
 def run(experiment, tmp_path_factory):
     """Shared, so not to be changed."""
     return ensemble.run(experiment, tmp_path_factory.mktemp("runs") / "first", workers=1)
+
+
+@pytest.fixture(scope="session")
+def folds(experiment, tmp_path_factory):
+    members = {
+        "biases": "biases",
+        "few": {"model": "brismf", "epochs": 3, "patience": 1},
+        "mf": {"model": "brismf", "factors": 6, "learning_rate": 0.05},
+    }
+    keys = {"title": "Folds", "data": experiment["data"], "split": {"folds": 3}, "members": members}
+    keys["targets"] = [{"of": "mf", "probe_rmse": 1.5}, {"of": "mf", "probe_rmse": 0.01, "gain_over": "biases"}]
+    return ensemble.run(keys, tmp_path_factory.mktemp("runs") / "folds", workers=1)
+
+
+@pytest.fixture(scope="session")
+def ranking_experiment(tmp_path_factory):
+    path = tmp_path_factory.mktemp("events") / "events.csv"
+    liked = planted_frame().query("rating >= 4").drop(columns="rating")
+    again = liked[::5].assign(time=liked.time[::5] + 60)
+    pd.concat([liked, again]).to_csv(path, index=False)
+    return {
+        "title": "Lists",
+        "data": str(path),
+        "objective": "ranking",
+        "list_length": 3,
+        "split": {"kind": "random", "folds": 2, "probe": 0.2, "probes": 2},
+        "members": {"neighbours": "co-occurrence", "als": {"model": "implicit-als", "factors": 4, "epochs": 3}},
+        "targets": [{"of": "als", "qualifying_ndcg": 0.01}],
+    }
+
+
+@pytest.fixture(scope="session")
+def ranking(ranking_experiment, tmp_path_factory):
+    """Two folds, with two probes each."""
+    return ensemble.run(ranking_experiment, tmp_path_factory.mktemp("runs") / "ranking", workers=1)
+
+
+@pytest.fixture(scope="session")
+def fitted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "fitted"
+    ensemble.fit(planted_frame(), out=folder, workers=1)
+    ensemble.report(folder)
+    return ensemble.Run.open(folder)
 
 
 @pytest.fixture

@@ -2,15 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ensemble.reporting import analysis
+import ensemble
+from ensemble.reporting import bootstrap
 from ensemble.reporting.analysis import Analysis
+from ensemble.reporting.metrics import RMSE
 from ensemble.reporting.standings import Standings
-from ensemble.reporting.stored import SavedModel
+from ensemble.reporting.stored import SavedModel, figures_from_sums, held_out_files
 
 
 def analysed(run):
     standings = Standings([run])
-    return Analysis(standings.entries, standings.part), standings.members
+    return Analysis(standings, standings.all), standings.members
 
 
 def plain_bootstrap(table, one, other):
@@ -23,45 +25,57 @@ def plain_bootstrap(table, one, other):
 @pytest.mark.parametrize(("groups", "slack"), [(2000, 0.07), (80, 0.15)])
 def test_intervals_are_those_of_a_paired_bootstrap_over_users(own_run, monkeypatch, groups, slack):
     """Each user's errors move together here, so a bootstrap over rows would be far too narrow."""
-    monkeypatch.setattr(analysis, "MOST_GROUPS", groups)
+    monkeypatch.setattr(bootstrap, "MOST_GROUPS", groups)
     path = own_run.folder / "qualifying.parquet"
     table = pd.read_parquet(path)
     table["=1+1"] = table["<script>"] + np.random.default_rng(0).normal(0, 1, 200)[table.user.astype(int)]
     table.to_parquet(path)
     found, members = analysed(own_run)
-    by_name = {entry.label: entry for entry in members}
+    by_name = {member.label: member for member in members}
     difference = found.difference(by_name["=1+1"], by_name["<script>"])
     low, high = plain_bootstrap(table, "=1+1", "<script>")
     assert difference[1:] == pytest.approx((low, high), abs=slack * (high - low))
-    assert difference.real
+    assert difference.excludes_zero
 
 
-def test_a_difference_that_is_noise_is_not_real(own_run):
+@pytest.mark.parametrize("part", ["probe", "qualifying"])
+@pytest.mark.parametrize("objective", ["folds", "ranking"])
+def test_the_lines_of_a_file_add_up_to_the_leaderboards_figures(request, objective, part):
+    first_fold = ensemble.Run.open(request.getfixturevalue(objective).folder / "seed-0-fold-1")
+    standings = Standings([first_fold])
+    (file,) = held_out_files(standings.runs[0], part)
+    for row in first_fold.results.leaderboard:
+        for metric in standings.metrics:
+            figure = figures_from_sums(metric, file.terms(row.name, metric).sum(), file.weights.sum())
+            assert figure == pytest.approx(metric.of(row, part), rel=1e-5)
+
+
+def test_a_difference_that_is_noise_may_be_chance(own_run):
     path = own_run.folder / "qualifying.parquet"
     table = pd.read_parquet(path)
     found, (first, *_, last) = analysed(own_run)
-    assert found.difference(first, last).real
+    assert found.difference(first, last).excludes_zero
     table[last.label] = table.rating + np.random.default_rng(0).permutation(table[first.label] - table.rating)
     table.to_parquet(path)
     found, (first, *_, last) = analysed(own_run)
-    assert not found.difference(first, last).real
+    assert not found.difference(first, last).excludes_zero
 
 
 def test_correlations_are_those_of_the_errors(run):
     found, members = analysed(run)
     table = pd.read_parquet(run.folder / "qualifying.parquet")
-    errors = table[[entry.label for entry in members]].sub(table.rating, axis=0)
+    errors = table[[member.label for member in members]].sub(table.rating, axis=0)
     np.testing.assert_allclose(found.correlations(members), errors.corr(), atol=1e-5)
 
 
 @pytest.mark.parametrize("side", ["user", "item"])
 def test_error_by_support_counts_the_training_ratings(run, experiment, side):
     found, members = analysed(run)
-    starts, (errors,) = found.by_support(members[:1], SavedModel(run.folder), side)
+    starts, figures = found.by_support(members[:1], RMSE, side, SavedModel(run.folder).support(side))
     table, probe = (pd.read_parquet(run.folder / f"{part}.parquet") for part in ("qualifying", "probe"))
     everything = pd.read_csv(experiment["data"]["ratings"], dtype=str)[side].value_counts()
     support = everything.sub(pd.concat([table, probe])[side].value_counts(), fill_value=0)
     bins = pd.cut(table[side].map(support), [*starts, np.inf], right=False)
     expected = ((table[members[0].label] - table.rating) ** 2).groupby(bins, observed=False).mean() ** 0.5
     assert len(starts) > 3
-    np.testing.assert_allclose(errors, expected, rtol=1e-5)
+    np.testing.assert_allclose(figures[members[0]], expected, rtol=1e-5)

@@ -1,5 +1,8 @@
+import io
 import json
 import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -24,6 +27,7 @@ def test_the_command_writes_the_page_or_prints_a_table(run, own_run, tmp_path):
     assert command() == ""
     assert "Leaderboard" in (own_run.folder / "report.html").read_text()
     assert command("--format", "csv") == run.to_csv()
+    assert command("--format", "markdown", "--baseline", "=1+1") == run.to_markdown("=1+1") != run.to_markdown()
     command("--out", str(tmp_path / "table.tex"))
     assert (tmp_path / "table.tex").read_text() == run.to_latex()
     with pytest.raises(InputError, match="did you mean 'latex'"):
@@ -63,10 +67,9 @@ def test_runs_on_other_rows_are_not_ranked_together(run, rerun, tmp_path, change
         assert not (tmp_path / name).exists()
 
 
-def test_repeated_runs_show_their_spread_and_intervals(rerun):
-    run = rerun("repeated", repeats=2)
-    page = (run.folder / "report.html").read_text()
-    assert f"± {run.results.leaderboard[0].spread['qualifying_rmse']:.4f}" in page
+def test_repeated_runs_show_their_spread_and_intervals(folds):
+    page = (folds.folder / "report.html").read_text()
+    assert f"± {folds.results.leaderboard[0].spread['qualifying_rmse']:.4f}" in page
     assert "paired bootstrap" in page
 
 
@@ -116,9 +119,37 @@ def test_cut_off_predictions_are_named(own_run):
         ensemble.report(own_run)
 
 
-def test_a_fit_of_a_few_equal_ratings_gets_its_report_later(tmp_path):
-    ensemble.fit(pd.DataFrame({"user": list("aabbc"), "item": list("xyxyx"), "rating": 3}), out=tmp_path, workers=1)
-    assert "too few users" in ensemble.report(tmp_path).read_text()
+@pytest.mark.parametrize("more", [{"rating": 3}, {}], ids=["ratings", "events"])
+def test_a_fit_of_a_few_rows_gets_its_report_later(tmp_path, more):
+    ensemble.fit(pd.DataFrame({"user": list("aabbc"), "item": list("xyxyx")} | more), out=tmp_path, workers=1)
+    page = ensemble.report(tmp_path).read_text()
+    assert "Too little data to judge by" in page
+    assert "Its data was in no file" in page
+    served = ensemble.Run.open(tmp_path).results.served
+    for format in ("markdown", "csv", "latex"):
+        assert served in ensemble.report(tmp_path, format=format)
+
+
+def test_ranking_runs_are_ranked_together_with_their_baselines_once(ranking, tmp_path):
+    copy = shutil.copytree(ranking.folder, tmp_path / "copy")
+    table = pd.read_csv(io.StringIO(ensemble.report([ranking, copy], format="csv")))
+    assert table.kind.value_counts().to_dict() == {"member": 4, "blend": 2, "baseline": 2}
+    assert table.probe_ndcg.is_monotonic_decreasing
+    assert table["rank"].dropna().tolist() == [1, 2, 3, 4, 5, 6]
+
+
+def test_other_objectives_and_lengths_are_not_ranked_together(run, ranking, tmp_path):
+    longer = ensemble.Run.open(shutil.copytree(ranking.folder, tmp_path / "longer"))
+    longer.results.protocol.list_length = 10
+    for other, cause in ((run, "the other ranks items"), (longer, "different lengths")):
+        with pytest.raises(InputError, match=cause):
+            ensemble.report([other, ranking], format="csv")
+
+
+@pytest.mark.slow
+def test_fit_imports_none_of_what_a_report_needs():
+    code = "import sys, ensemble.running.fitting; print([m for m in sys.modules if 'reporting.' in m or 'jinja' in m])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b"[]"
 
 
 def test_the_page_of_the_largest_experiment_stays_under_3_mb(own_run):
@@ -128,7 +159,7 @@ def test_the_page_of_the_largest_experiment_stays_under_3_mb(own_run):
     (own_run.folder / "qualifying.parquet").unlink()
     path = ensemble.report(own_run)
     assert path.stat().st_size < 3e6
-    assert "of 1,000 rows" in path.read_text()
+    assert "of 1,001 rows" in path.read_text()
 
 
 def test_a_column_from_a_file_without_qualifying_predictions_gets_no_difference(run, rerun, tmp_path):
@@ -138,4 +169,4 @@ def test_a_column_from_a_file_without_qualifying_predictions_gets_no_difference(
     page = (other.folder / "report.html").read_text()
     row = next(row for row in page.split("<tr") if 'data-value="theirs"' in row)
     assert "from a file" in row
-    assert " to " not in row
+    assert "interval" not in row
