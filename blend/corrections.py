@@ -8,15 +8,19 @@ With e_j the user's residual (rating less prediction) on a rated item j other th
 
     s1: s_ij = max(0, cosine of q_i and q_j)^alpha        s2: s_ij = (|q_i - q_j|² / (|q_i| |q_j|))^-alpha
 
+`user-s1` and `user-s2` swap users and items: j runs over the item's other raters, and s compares users' factors.
+With an ending such as `-top30`, the sums keep only the 30 largest s, and any that tie with the last of them.
+
 Similarities are worked out user by user, so memory never depends on the number of item pairs.
 """
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from blend.correction_kinds import Correction, kind_of
 from members.data import NO_TIMES, UNKNOWN, Interactions, Pairs, RatingMatrix
 from members.kernels.jit import (
     Floats,
@@ -32,23 +36,16 @@ from members.kernels.jit import (
     lean_kernel,
 )
 from members.kernels.scalars import clip, exp, f32, log
+from members.kernels.selection import least_of_largest
 from members.kernels.sums import add_rows
 from members.kernels.threads import balanced_cuts, for_rows, parallel_map
 from members.kernels.vectors import LANES, dot, fma, load, splat, store, total
 
-Correction = Literal["q", "s1", "s2", "time"]
-
-NEEDS_FACTORS: tuple[Correction, ...] = ("q", "s1", "s2")
-ALPHAS: dict[Correction, tuple[float, ...]] = {  # what the probe chooses from
-    "s1": (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16, 24),
-    "s2": (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16),
-    "time": (0.25, 0.5, 1, 2),
-}
-
-_S1, _S2, _TIME = _KINDS = range(3)
-_CODES = dict(zip(ALPHAS, _KINDS, strict=True))
+_S1, _S2, _TIME = range(3)
+_CODES = {"s1": _S1, "s2": _S2, "time": _TIME}
 _TILE = 4  # queries that share one reading of the user's items
 _NO_WEIGHT = -1e30  # as a logarithm
+_BELOW_ANY_WEIGHT = -80  # likewise
 _WORK_AT_ONCE = 2**22  # pairs of a query and a rating
 _QUERIES_PER_RESIDUAL = 16  # what a residual costs, in those
 
@@ -73,8 +70,21 @@ class _Histories(NamedTuple):
 class _Wanted(NamedTuple):
     """An entry per column."""
 
-    kinds: Ints
+    formulas: Ints
+    nearest: Ints
     alphas: Floats
+
+
+class Factors(NamedTuple):
+    """The rows that similarities are taken between."""
+
+    of_queried: Matrix
+    of_neighbours: Matrix
+    are_one_table: bool  # then the queried one may be among its own neighbours, and must be left out
+
+    @staticmethod
+    def of(rows: Matrix) -> "Factors":
+        return Factors(rows, rows, True)
 
 
 class _Scratch(NamedTuple):
@@ -102,22 +112,36 @@ class _Scratch(NamedTuple):
 
 
 @inline
-def _dot_tile(factors: Matrix, asked: Ints, rated: Ints, dots: MatrixOut) -> None:
+def _dot_tile(factors: Factors, asked: Ints, rated: Ints, dots: MatrixOut) -> None:
     """The scalar products of the four asked items, a to d, with each rated one."""
-    width = factors.shape[1]
+    queried = factors.of_queried
+    width = queried.shape[1]
     a, b, c, d = asked[0] * width, asked[1] * width, asked[2] * width, asked[3] * width
     for n in range(len(rated)):
         with_a = with_b = with_c = with_d = splat(0)
         for k in range(0, width, LANES):
-            row = load(factors, rated[n] * width + k)
-            with_a = fma(row, load(factors, a + k), with_a)
-            with_b = fma(row, load(factors, b + k), with_b)
-            with_c = fma(row, load(factors, c + k), with_c)
-            with_d = fma(row, load(factors, d + k), with_d)
+            row = load(factors.of_neighbours, rated[n] * width + k)
+            with_a = fma(row, load(queried, a + k), with_a)
+            with_b = fma(row, load(queried, b + k), with_b)
+            with_c = fma(row, load(queried, c + k), with_c)
+            with_d = fma(row, load(queried, d + k), with_d)
         dots[0, n] = total(with_a)
         dots[1, n] = total(with_b)
         dots[2, n] = total(with_c)
         dots[3, n] = total(with_d)
+
+
+@inline
+def _norm(rows: Matrix, row: int) -> np.float32:
+    width = rows.shape[1]
+    return np.sqrt(dot(rows, row * width, rows, row * width, width)) + f32(1e-12)
+
+
+@inline
+def _keep_nearest(logs: FloatsOut, length: int, top: np.float32, nearest: int) -> None:
+    least = least_of_largest(logs, length, nearest, f32(_BELOW_ANY_WEIGHT), top + f32(1))
+    for n in range(length):
+        logs[n] = logs[n] if logs[n] >= least else f32(_NO_WEIGHT)
 
 
 @inline
@@ -133,11 +157,10 @@ def _weighted_mean(logs: Floats, top: np.float32, alpha: np.float32, residuals: 
 
 @lean_kernel
 def _neighbour_means(
-    queries: _Queries, histories: _Histories, factors: Matrix, wanted: _Wanted, scratch: _Scratch, out: MatrixOut
+    queries: _Queries, histories: _Histories, factors: Factors, wanted: _Wanted, scratch: _Scratch, out: MatrixOut
 ) -> None:
     """Fill a row of `out` for each wanted column. Columns of one kind that follow each other share their logs."""
     asked, norms, logs = scratch.asked, scratch.norms, scratch.logs
-    width = factors.shape[1]
     for user in range(len(histories.start) - 1):
         begin, end = histories.start[user], histories.start[user + 1]
         rated = histories.items[begin:end]
@@ -146,7 +169,7 @@ def _neighbour_means(
         for n in range(len(rated)):
             scratch.items[n] = rated[n]
             scratch.residuals[n] = histories.residuals[begin + n]
-            norms[n] = np.sqrt(dot(factors, rated[n] * width, factors, rated[n] * width, width)) + f32(1e-12)
+            norms[n] = _norm(factors.of_neighbours, rated[n])
         for n in range(len(rated), length):
             scratch.items[n] = -1
             scratch.residuals[n] = 0
@@ -160,18 +183,20 @@ def _neighbour_means(
                     asked[m] = max(0, queries.items[min(query + m, last - 1)])
                 _dot_tile(factors, asked, rated, scratch.dots)
             dots = scratch.dots[place]
-            norm = np.sqrt(dot(factors, asked[place] * width, factors, asked[place] * width, width)) + f32(1e-12)
+            norm = _norm(factors.of_queried, asked[place])
+            itself = item if factors.are_one_table else -1
             top = f32(_NO_WEIGHT)
-            for column in range(len(wanted.kinds)):
-                kind = wanted.kinds[column]
-                if (kind == _TIME and len(queries.times) == 0) or (kind != _TIME and item < 0):
+            for column in range(len(wanted.formulas)):
+                formula = wanted.formulas[column]
+                nearest = wanted.nearest[column]
+                if (formula == _TIME and len(queries.times) == 0) or (formula != _TIME and item < 0):
                     continue
-                if column == 0 or kind != wanted.kinds[column - 1]:
-                    if kind == _S1:
+                if column == 0 or formula != wanted.formulas[column - 1] or nearest != wanted.nearest[column - 1]:
+                    if formula == _S1:
                         for n in range(length):
                             cosine = dots[n] / (norm * norms[n])
                             logs[n] = log(cosine) if cosine > f32(1e-20) else f32(_NO_WEIGHT)
-                    elif kind == _S2:
+                    elif formula == _S2:
                         for n in range(length):
                             ratio = norm / norms[n] + norms[n] / norm - f32(2) * dots[n] / (norm * norms[n])
                             logs[n] = -log(clip(ratio, f32(1e-6), f32(1e30)))
@@ -180,9 +205,11 @@ def _neighbour_means(
                             logs[n] = -log(f32(1 + abs(np.int64(when[n]) - np.int64(queries.times[query]))))
                     top = f32(_NO_WEIGHT)
                     for n in range(length):  # neither the queried item itself nor the padding counts
-                        logs[n] = f32(_NO_WEIGHT) if scratch.items[n] == item or scratch.items[n] < 0 else logs[n]
+                        logs[n] = f32(_NO_WEIGHT) if scratch.items[n] == itself or scratch.items[n] < 0 else logs[n]
                     for n in range(length):
                         top = max(top, logs[n])
+                    if 0 < nearest < len(rated) and top > f32(_NO_WEIGHT):
+                        _keep_nearest(logs, length, top, nearest)
                 out[column, query] = _weighted_mean(logs, top, wanted.alphas[column], scratch.residuals, length)
 
 
@@ -212,25 +239,26 @@ def neighbour_corrections(
     pairs: Pairs,
     ratings: RatingMatrix,
     predict: Callable[[Pairs], Floats],
-    factors: Matrix | None,
+    factors: Factors | None,
 ) -> MatrixOut:
     """The corrections s1, s2 and time: weighted means of the user's residuals.
 
     Args:
-        wanted: The kind and the alpha of each column. Those of one kind cost least side by side.
+        wanted: The name and the alpha of each column. Those of one name cost least side by side.
         pairs: The queries.
         ratings: The users' ratings.
         predict: The member's predictions. The ratings are asked for with their times if the queries have times.
-        factors: A row per item, as `Member.item_factors` gives them. Only s1 and s2 need them.
+        factors: The items', as `Member.item_factors` gives them. Only s1 and s2 need them.
 
     Returns:
         A row for each wanted column, with an entry per query. It is 0 where no rating has a weight.
     """
     columns = _Wanted(
-        kinds=np.array([_CODES[kind] for kind, _ in wanted], np.int32),
+        formulas=np.array([_CODES[kind_of(name).formula] for name, _ in wanted], np.int32),
+        nearest=np.array([kind_of(name).nearest for name, _ in wanted], np.int32),
         alphas=np.array([alpha for _, alpha in wanted], np.float32),
     )
-    item_rows = np.zeros((ratings.n_items, 0), np.float32) if factors is None else factors
+    item_rows = factors or Factors.of(np.zeros((ratings.n_items, 0), np.float32))
     dated = pairs.dated and ratings.dated
     by_user = _ByUser.of(pairs)
     out = np.zeros((len(wanted), len(pairs)), np.float32)
@@ -250,6 +278,38 @@ def neighbour_corrections(
 
     parallel_map(correct, _batches(ratings.user_counts[by_user.users], np.diff(by_user.start)))
     return out
+
+
+def raters_of(ratings: RatingMatrix) -> RatingMatrix:
+    """The ratings with users and items swapped, and without times."""
+    by_item = ratings.by_item()
+    return RatingMatrix(by_item.start, by_item.users, NO_TIMES, ratings.n_users, ratings.values[by_item.rows])
+
+
+def user_corrections(
+    wanted: Sequence[tuple[Correction, float]],
+    pairs: Pairs,
+    raters: RatingMatrix,
+    predict: Callable[[Pairs], Floats],
+    factors: Factors,
+) -> MatrixOut:
+    """The corrections user-s1 and user-s2: weighted means of the residuals of the item's raters.
+
+    Args:
+        wanted: The name and the alpha of each column.
+        pairs: The queries.
+        raters: The neighbours' ratings, as `raters_of` gives them.
+        predict: The member's predictions for the neighbours. They are asked for without times.
+        factors: The rows of the queried users, and of the neighbours.
+
+    Returns:
+        A row for each wanted column, with an entry per query. It is 0 where no rater has a weight.
+    """
+
+    def swapped(pairs: Pairs) -> Pairs:
+        return Pairs(users=pairs.items, items=pairs.users)
+
+    return neighbour_corrections(wanted, swapped(pairs), raters, lambda rated: predict(swapped(rated)), factors)
 
 
 class _Unrated(NamedTuple):

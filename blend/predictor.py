@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from blend.blender import Columns
-from blend.corrections import ALPHAS, NEEDS_FACTORS, Correction, neighbour_corrections, q_correction
+from blend.correction_kinds import Correction, kind_of
+from blend.corrections import Factors, neighbour_corrections, q_correction, raters_of, user_corrections
 from blend.questions import has_time
 from members.contract import Member
 from members.data import Interactions, Pairs, Probe, RatingMatrix
@@ -40,6 +42,7 @@ class Predictor:
     corrections: Corrections
     base: "Predictor | None" = None  # whose residuals the member was trained on
     factor_source: "Predictor | None" = None  # whose item factors the corrections use, if not the member's own
+    before_fold_in: "Predictor | None" = None  # whose users are the neighbours of users who were folded in
 
     def predict(self, pairs: Pairs) -> Floats:
         predictions = self.member.predict(pairs)
@@ -67,16 +70,32 @@ class Predictor:
     def _item_factors(self) -> Matrix:
         return (self.factor_source or self).member.item_factors()
 
-    def _neighbour_corrections(self, wanted: list[tuple[Correction, float]], pairs: Pairs) -> np.ndarray:
-        """A row for each wanted kind and alpha."""
+    def _by_items(self, wanted: list[tuple[Correction, float]], pairs: Pairs) -> np.ndarray:
+        needs_factors = any(kind_of(name).needs_item_factors for name, _ in wanted)
+        factors = Factors.of(self._item_factors()) if needs_factors else None
         terms = np.empty((len(wanted), len(pairs)), np.float32)
-        if not wanted:
-            return terms
-        factors = self._item_factors() if any(kind in NEEDS_FACTORS for kind in self.corrections) else None
         is_dated = has_time(pairs) & self.uses_times
         for rows, part in ((is_dated, pairs), (~is_dated, pairs.undated())):
             if rows.any():
                 terms[:, rows] = neighbour_corrections(wanted, part.take(rows), self.ratings, self.predict, factors)
+        return terms
+
+    @cached_property
+    def _raters(self) -> RatingMatrix:
+        return raters_of(self.ratings)
+
+    def _by_users(self, wanted: list[tuple[Correction, float]], pairs: Pairs) -> np.ndarray:
+        trained = self.before_fold_in or self
+        factors = Factors(self.member.user_factors(), trained.member.user_factors(), are_one_table=trained is self)
+        return user_corrections(wanted, pairs, trained._raters, trained.predict, factors)
+
+    def _neighbour_corrections(self, wanted: list[tuple[Correction, float]], pairs: Pairs) -> np.ndarray:
+        """A row for each wanted name and alpha."""
+        terms = np.empty((len(wanted), len(pairs)), np.float32)
+        for by_users, correct in ((False, self._by_items), (True, self._by_users)):
+            rows = [row for row, (name, _) in enumerate(wanted) if kind_of(name).by_users == by_users]
+            if rows:
+                terms[rows] = correct([wanted[row] for row in rows], pairs)
         return terms
 
     def columns(self, pairs: Pairs) -> Columns:
@@ -93,7 +112,7 @@ class Predictor:
     def with_alphas_chosen(self, probe: Probe) -> "Predictor":
         """For each open alpha, the one whose column best mends the member's errors in a regression."""
         open_kinds = [kind for kind, alpha in self.corrections.items() if alpha is None]
-        wanted = [(kind, alpha) for kind in open_kinds for alpha in ALPHAS.get(kind, ())]
+        wanted = [(kind, alpha) for kind in open_kinds for alpha in kind_of(kind).alphas]
         if not wanted:
             return self
         plain = np.stack([np.ones(len(probe.pairs)), self.predict(probe.pairs)], axis=1)
@@ -113,4 +132,13 @@ class Predictor:
         """`base` is this predictor's own, already folded in."""
         member = self.member.fold_in(residuals_of(ratings, base.predict) if base else ratings, unrated)
         source = self.factor_source or self  # the items are the same, so their factors need not be worked out again
-        return replace(self, member=member, ratings=ratings, unrated=unrated, base=base, factor_source=source)
+        trained = self.before_fold_in or self
+        return replace(
+            self,
+            member=member,
+            ratings=ratings,
+            unrated=unrated,
+            base=base,
+            factor_source=source,
+            before_fold_in=trained,
+        )

@@ -32,3 +32,15 @@ targets:
     column: Quiz
     quiz_rmse: 0.9039
   - {<<: *unpublished, of: positive ALS with BKNB, column: Quiz, quiz_rmse: 0.8953}
+  - <<: &improvement
+      table: Table 10
+      column: improvement over Cinematch, %
+      tolerance: 0.42
+      reason: this is the quiz's tolerance of 0.004, in per cent of Cinematch's RMSE
+    of: BRISMF#1000
+    improvement_over_cinematch: 6.04
+  - {<<: *improvement, of: BRISMF#1000UM, improvement_over_cinematch: 6.26}
+  - {<<: *improvement, of: BRISMF#1000UM + s1, improvement_over_cinematch: 6.41}
+  - {<<: *improvement, of: PosMF#400, improvement_over_cinematch: 4.92}
+  - {<<: *unpublished, of: positive ALS, column: "improvement over Cinematch, %", improvement_over_cinematch: 4.99}
+  - {<<: *unpublished, of: positive ALS with BKNB, column: "improvement over Cinematch, %", improvement_over_cinematch: 5.90}

@@ -53,3 +53,13 @@ targets:
   - {<<: *epochs, of: BRISMF#1000UM, column: retraining epochs, retrain_epochs: 8}
   - {<<: *rmse, of: BRISMF#1000UM, column: Probe10, fitted_probe_rmse: 0.8921}
   - {<<: *rmse, of: BRISMF#1000UM, column: Quiz, quiz_rmse: 0.8918}
+  - <<: &improvement
+      table: Table 6
+      column: improvement over Cinematch, %
+      tolerance: 0.42
+      reason: this is the quiz's tolerance of 0.004, in per cent of Cinematch's RMSE
+    of: BRISMF#250
+    improvement_over_cinematch: 5.80
+  - {<<: *improvement, of: BRISMF#250U, improvement_over_cinematch: 5.89}
+  - {<<: *improvement, of: BRISMF#1000, improvement_over_cinematch: 6.04}
+  - {<<: *improvement, of: BRISMF#1000UM, improvement_over_cinematch: 6.26}

@@ -207,6 +207,7 @@ class Member(ABC, Generic[S]):
         layout: The names and shapes of the arrays in `state`. A saved member is checked against it on loading.
         uses_unrated: Whether it learns from `Training.unrated`.
         has_item_factors: Whether it has `item_factors`, which most corrections need.
+        has_user_factors: Whether it has `user_factors`, which the user-based corrections need.
 
     Example:
         >>> from members.layout import Array
@@ -238,6 +239,7 @@ class Member(ABC, Generic[S]):
     objective: ClassVar[str] = "rating"  # or "ranking", for one that predicts a score (`members.ranking.contract`)
     uses_unrated: ClassVar[bool] = False
     has_item_factors: ClassVar[bool] = False
+    has_user_factors: ClassVar[bool] = False
 
     def __init__(self, settings: S, rated: Interactions, state: State) -> None:
         self.settings = settings
@@ -344,4 +346,8 @@ class Member(ABC, Generic[S]):
         Returns:
             A float32 matrix whose width is a multiple of 16. `members.kernels.vectors.aligned_copy` makes one.
         """
+        raise NotImplementedError
+
+    def user_factors(self) -> Matrix:
+        """Where `has_user_factors` is true: the same for users. Those who are folded in get rows of the same kind."""
         raise NotImplementedError

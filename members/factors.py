@@ -89,6 +89,7 @@ class FactorMember(Member[S]):
         "offset": Array("1"),
     }
     has_item_factors = True
+    has_user_factors = True
 
     def predict(self, pairs: Pairs) -> Floats:
         return dot_pairs(pairs, self.state["user_rows"], self.state["item_rows"]) + self.state["offset"]
@@ -100,3 +101,6 @@ class FactorMember(Member[S]):
 
     def item_factors(self) -> Matrix:
         return self.state["item_rows"][:-1]
+
+    def user_factors(self) -> Matrix:
+        return self.state["user_rows"][:-1]

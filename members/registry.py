@@ -48,6 +48,7 @@ BUILT_IN = [
     Entry("baseline", "members.baselines.shrunk:Baseline"),
     Entry("global-effects", "members.baselines.global_effects:GlobalEffects"),
     Entry("item-knn", "members.neighbours.item_knn:ItemKnn"),
+    Entry("user-knn", "members.neighbours.user_knn:UserKnn"),
     Entry("bknb", "members.neighbours.bknb:Bknb"),
     Entry("als", "members.least_squares.als:Als"),
     Entry("nonnegative-als", "members.least_squares.als:Als", {"non_negative": True, "penalty": 0.02, "ridge": 4}),

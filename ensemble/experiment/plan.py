@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 from blend.blender import BASELINE, BlenderSettings
-from blend.corrections import NEEDS_FACTORS
+from blend.correction_kinds import kind_of
 from blend.predictor import Corrections, column_name
 from ensemble.errors import InputError
 from ensemble.experiment.schema import MOST_MEMBERS, BlendSpec, Experiment, MemberSpec
@@ -110,7 +110,13 @@ def _plan_members(experiment: Experiment) -> tuple[dict[str, PlannedMember], Fam
                     f"members.{member.name}.{key}: there is no member {other!r}{suggestion(other, members)}"
                 )
         source = members[member.factors_of or member.name]
-        if set(member.corrections) & set(NEEDS_FACTORS) and not source.entry.member_class.has_item_factors:
+        kinds = [kind_of(name) for name in member.corrections]
+        if any(kind.by_users for kind in kinds) and not member.entry.member_class.has_user_factors:
+            raise InputError(
+                f"members.{member.name}.corrections: user-s1 and user-s2 need a member with user factors of its own, "
+                f"such as brismf or als, and {member.entry.name} has none"
+            )
+        if any(kind.needs_item_factors for kind in kinds) and not source.entry.member_class.has_item_factors:
             raise InputError(
                 f"members.{member.name}.corrections: {source.entry.name} has no item factors; "
                 "name a factorization to borrow them from in factors_of"

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from blend.blender import BlenderSettings
-from blend.corrections import ALPHAS, Correction
+from blend.correction_kinds import Correction, kind_of
 from blend.ranking.blender import RankingBlenderSettings
 from ensemble.data.named import NAMES
 from ensemble.data.reading.options import Input, ReadOptions
@@ -109,7 +109,9 @@ class MemberSpec(Settings):
 
     model: str = Field(description="The name of a member, or `file.py:Class` for a model of your own.")
     corrections: Alphas = Field(
-        {}, description="Such as `[q, s1, s2, time]`, or `{s1: 8, s2: null}`. An open alpha is chosen on the probe."
+        {},
+        description="Such as `[q, s1, s2, time, user-s2, s2-top30]`, or `{s1: 8, s2: null}`. "
+        "An open alpha is chosen on the probe.",
     )
     residual_of: Name | None = Field(None, description="Train on this member's errors. The column is the sum of both.")
     factors_of: Name | None = Field(None, description="The member whose item factors the corrections use.")
@@ -123,7 +125,7 @@ class MemberSpec(Settings):
     @model_validator(mode="after")
     def _alphas_have_a_use(self) -> Self:
         for kind, alpha in self.corrections.items():
-            if alpha is not None and kind not in ALPHAS:
+            if not kind_of(kind).alphas and alpha is not None:
                 raise ValueError(f"the correction {kind} has no alpha")
         return self
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blend.corrections import Correction
+from blend.correction_kinds import Correction
 from blend.predictor import Predictor
 from ensemble.storage.bundles import Bundle, prefixed, with_prefix
 from members.contract import Member

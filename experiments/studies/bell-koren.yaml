@@ -23,8 +23,13 @@ runs:
       binary view: {model: svd++, factors: 60}
       NSVD: nsvd1
       kNN on NSVD: {model: bknb, baseline: none, similarity: support, residual_of: NSVD}
-    blends:  # 7.58% better than Cinematch's 0.9514
-      three sets: {of: [kNN on NSVD, kNN on an RBM, adaptive user factors], by_question: false}
+      effects: {model: global-effects, effects: 10}
+      adaptive user factors on effects: {model: neighbourhood-als, factors: 60, residual_of: effects}
+    blends:
+      # Section 4 names what the three sets hold between them: kNN, the removal of global effects, neighbourhood-aware
+      # factorization and latent factors with the binary view. It does not say which set holds what.
+      three sets: {of: [kNN on NSVD, kNN on an RBM, adaptive user factors on effects], by_question: false}
+      all sets: {by_question: false}
 targets:
   - <<: &unpublished
       table: Bell and Koren
@@ -47,4 +52,20 @@ targets:
   - {<<: *unpublished, of: "quiz: Gaussian priors", row: Gaussian priors, column: Quiz, quiz_rmse: 0.899}
   - {<<: *unpublished, of: "quiz: adaptive user factors", row: adaptive user factors, column: Quiz, quiz_rmse: 0.897}
   - {<<: *unpublished, of: "quiz: binary view", row: binary view, column: Quiz, quiz_rmse: 0.897}
-  - {<<: *unpublished, of: "quiz: three sets", row: three sets, column: Quiz, quiz_rmse: 0.8793}
+  - <<: &improvement
+      <<: *unpublished
+      column: improvement over Cinematch, %
+    of: "quiz: three sets"
+    row: three sets
+    improvement_over_cinematch: 7.58
+  - {<<: *improvement, of: "quiz: kNN on an RBM", row: kNN on an RBM, improvement_over_cinematch: 6.57}
+  - <<: *improvement
+    approximate: the article does not name its best pure latent factor model, so our conditional RBM stands in
+    of: "quiz: RBM"
+    row: a latent factor model alone
+    improvement_over_cinematch: 5.10
+  - <<: *improvement
+    approximate: the winning entry blended many more sets of predictions than the eleven here
+    of: "quiz: all sets"
+    row: the winning entry
+    improvement_over_cinematch: 8.43

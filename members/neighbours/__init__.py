@@ -1,1 +1,1 @@
-"""Item neighbourhood models."""
+"""Neighbourhood models, of items and of users."""

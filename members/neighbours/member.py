@@ -19,22 +19,45 @@ _BASELINES: dict[str, tuple[type[AdditiveMember[Any]], Settings]] = {
 }
 
 
-class NeighbourSettings(SearchSettings):
+class BaselineSettings(Settings):
     baseline: Literal["biases", "none"] = Field(
         "biases", description="What is taken off the ratings first: the `biases` member, or with `none` just the mean."
     )
-    similarity: Literal["pearson", "support"] = Field(
+    similarity: Literal["pearson", "cosine", "support"] = Field(
         "pearson",
-        description="`pearson` is the correlation of two items' residuals over their common raters. "
-        "`support` is the cosine of who rated them.",
+        description="How alike two items, or two users, are. `pearson` is the correlation of their residuals where "
+        "both have one. `cosine` is the cosine of all their residuals, with 0 where there is none. "
+        "`support` is the cosine of who rated what.",
     )
 
 
+class NeighbourSettings(BaselineSettings, SearchSettings):
+    pass
+
+
+B = TypeVar("B", bound=BaselineSettings)
 N = TypeVar("N", bound=NeighbourSettings)
 
 
-class NeighbourMember(Member[N]):
+class ResidualMember(Member[B]):
     """prediction = baseline + correction. The state's `values` are what the baseline leaves of the ratings."""
+
+    @staticmethod
+    def fit_baseline(settings: BaselineSettings, training: Training) -> AdditiveMember[Any]:
+        baseline_class, baseline_settings = _BASELINES[settings.baseline]
+        return baseline_class.fit(baseline_settings, Training(training.ratings, training.unrated))
+
+    def baseline(self) -> AdditiveMember[Any]:
+        baseline_class, baseline_settings = _BASELINES[self.settings.baseline]
+        return baseline_class(baseline_settings, self.rated, self.state)
+
+    def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
+        baseline = self.baseline().fold_in(ratings, unrated)
+        return self.with_users(ratings, user_biases=baseline.state["user_biases"], values=baseline.residuals(ratings))
+
+
+class NeighbourMember(ResidualMember[N]):
+    """Its correction comes from the user's residuals on the items most similar to the queried one."""
 
     layout: ClassVar[Layout] = {**AdditiveMember.layout, **SEARCH_LAYOUT}
 
@@ -50,20 +73,11 @@ class NeighbourMember(Member[N]):
     @classmethod
     def fit(cls, settings: N, training: Training) -> Self:
         ratings = training.ratings
-        baseline_class, baseline_settings = _BASELINES[settings.baseline]
-        baseline = baseline_class.fit(baseline_settings, Training(ratings, training.unrated))
+        baseline = cls.fit_baseline(settings, training)
         residuals = ratings.with_values(baseline.residuals(ratings))
         state = {**baseline.state, **cls.relate_items(settings, residuals), "values": residuals.values}
         return cls(settings, ratings, state)
 
-    def _baseline(self) -> AdditiveMember[Any]:
-        baseline_class, baseline_settings = _BASELINES[self.settings.baseline]
-        return baseline_class(baseline_settings, self.rated, self.state)
-
     def predict(self, pairs: Pairs) -> Floats:
         corrections = from_neighbours(self.correction, pairs, self.rated, self.state, self.settings.neighbours)
-        return self._baseline().predict(pairs) + corrections
-
-    def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        baseline = self._baseline().fold_in(ratings, unrated)
-        return self.with_users(ratings, user_biases=baseline.state["user_biases"], values=baseline.residuals(ratings))
+        return self.baseline().predict(pairs) + corrections

@@ -1,4 +1,7 @@
-"""Each item's most similar items, from sums over common raters. One item at a time, so memory follows the items."""
+"""Each item's most similar items, from sums over common raters. One item at a time, so memory follows the items.
+
+The same sums, with users and items swapped, give a user's similarity to every other.
+"""
 
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
@@ -13,11 +16,12 @@ from members.contract import Cost, Shape
 from members.data import ByItem, RatingMatrix, SparseMatrix
 from members.kernels.jit import (
     CHECK_BOUNDS,
+    Doubles,
+    Floats,
     FloatsOut,
     Ints,
     IntsOut,
     LongMatrixOut,
-    Longs,
     LongsOut,
     MatrixOut,
     inline,
@@ -26,9 +30,9 @@ from members.kernels.jit import (
 from members.kernels.threads import balanced_cuts, parallel_map
 from members.layout import State
 
-Measure = Literal["pearson", "support", "distance"]
-_MEASURES: tuple[Measure, ...] = ("pearson", "support", "distance")
-_PEARSON, _SUPPORT, _DISTANCE = range(3)
+Measure = Literal["pearson", "cosine", "support", "distance"]
+_MEASURES: tuple[Measure, ...] = ("pearson", "cosine", "support", "distance")
+_PEARSON, _COSINE, _SUPPORT, _DISTANCE = range(4)
 
 _COUNT, _OWN_SQUARES, _PRODUCTS, _OTHER_SQUARES = range(4)  # the sums kept for a pair of items
 _KEYS_AT_ONCE = 2**19
@@ -51,7 +55,7 @@ class _Scoring(NamedTuple):
 
     measure: int
     shrinkage: float
-    counts: Longs  # each item's ratings
+    sizes: Doubles  # each item's squared length: its number of ratings or, for cosine, its sum of squared residuals
     prior_distance: float
     products: Products
 
@@ -59,6 +63,7 @@ class _Scoring(NamedTuple):
 class _Scratch(NamedTuple):
     """One thread's room for one item. A sort *key* has a similarity in its upper half and an item in its lower."""
 
+    own_values: FloatsOut  # the item's residuals
     sums: MatrixOut  # by other item; zeros between items
     partners: IntsOut  # the items that share a rater with it
     keys: LongsOut
@@ -66,9 +71,10 @@ class _Scratch(NamedTuple):
     key_similarities: FloatsOut
 
     @staticmethod
-    def of(n_items: int) -> "_Scratch":
+    def of(n_items: int, most_raters: int) -> "_Scratch":
         keys = np.empty(n_items + 1, np.int64)
         return _Scratch(
+            own_values=np.empty(most_raters, np.float32),
             sums=np.zeros((n_items, 4), np.float32),
             partners=np.empty(n_items + 1, np.int32),
             keys=keys,
@@ -106,8 +112,11 @@ def _tally(_: Any, sums: Any, row: Any, own: Any, other: Any) -> Any:
 
 
 @inline
-def _sum_pairs(raters: Ints, rows: Ints, ratings: SparseMatrix, sums: MatrixOut, partners: IntsOut) -> int:
-    """Add up one item's pairs. List the items that share a rater with it, and give their number."""
+def _sum_pairs(raters: Ints, own_values: Floats, ratings: SparseMatrix, sums: MatrixOut, partners: IntsOut) -> int:
+    """Add up the pairs of one item, given its raters and their values.
+
+    It lists the items that share a rater with it, and gives their number.
+    """
     start, items, values = ratings
     steps = 0
     for n in range(len(raters)):
@@ -115,7 +124,7 @@ def _sum_pairs(raters: Ints, rows: Ints, ratings: SparseMatrix, sums: MatrixOut,
     rare = steps < len(sums) // 2  # then noting items on the way is cheaper than looking through them all
     count = 0
     for n in range(len(raters)):
-        own = values[rows[n]]
+        own = own_values[n]
         for row in range(np.uint64(start[raters[n]]), np.uint64(start[raters[n] + 1])):  # unsigned: no test for < 0
             if rare:
                 partners[count] = items[row]  # written regardless: a branch would be mispredicted
@@ -130,12 +139,14 @@ def _sum_pairs(raters: Ints, rows: Ints, ratings: SparseMatrix, sums: MatrixOut,
 
 @inline
 def _similarity(sums: MatrixOut, other: int, measure: int, shrinkage: np.float32, scale: np.float32) -> np.float32:
-    """`scale` is the product of the two items' counts for support, and the prior for distance."""
+    """`scale` is the prior for distance, and otherwise the product of the two items' sizes."""
     count = sums[other, _COUNT]
     products = sums[other, _PRODUCTS]
     own_squares, other_squares = sums[other, _OWN_SQUARES], sums[other, _OTHER_SQUARES]
     if measure == _PEARSON:
         return products * count / (np.sqrt(own_squares * other_squares) * (count + shrinkage) + np.float32(1e-30))
+    if measure == _COSINE:
+        return products * count / (np.sqrt(scale) * (count + shrinkage) + np.float32(1e-30))
     if measure == _SUPPORT:
         return count * count / (np.sqrt(scale) * (count + shrinkage))
     distance = ((own_squares + other_squares - products - products) / scale + shrinkage) / (count + shrinkage)
@@ -149,8 +160,8 @@ def _score_pairs(item: int, partners: Ints, scoring: _Scoring, scratch: _Scratch
     triangle, product_shrinkage = scoring.products
     found = 0
     for other in partners:
-        by_support = scoring.measure == _SUPPORT
-        scale = np.float32(scoring.counts[item] * scoring.counts[other] if by_support else scoring.prior_distance)
+        by_sizes = scoring.measure == _SUPPORT or scoring.measure == _COSINE
+        scale = np.float32(scoring.sizes[item] * scoring.sizes[other] if by_sizes else scoring.prior_distance)
         similarity = _similarity(sums, other, scoring.measure, np.float32(scoring.shrinkage), scale)
         scratch.key_items[2 * found] = other
         scratch.key_similarities[2 * found + 1] = similarity
@@ -193,7 +204,9 @@ def _find_similar(
     """Fill a row of `out` with the highest keys of each item from `first` on."""
     for item in range(first, first + len(out)):
         begin, end = by_item.start[item], by_item.start[item + 1]
-        count = _sum_pairs(by_item.users[begin:end], by_item.rows[begin:end], ratings, scratch.sums, scratch.partners)
+        for n in range(end - begin):
+            scratch.own_values[n] = ratings.values[by_item.rows[begin + n]]
+        count = _sum_pairs(by_item.users[begin:end], scratch.own_values, ratings, scratch.sums, scratch.partners)
         found = _score_pairs(item, scratch.partners[:count], scoring, scratch)
         _keep_highest(scratch.keys[:found], out.shape[1] // 2, out[item - first])
 
@@ -216,19 +229,21 @@ def similar_items(
     With sums over the n users who rated both items, x and y being their residuals:
 
         pearson     sum(xy) / sqrt(sum(x^2) * sum(y^2)) * n / (n + shrinkage)
+        cosine      sum(xy) / sqrt(all_i * all_j) * n / (n + shrinkage)
         support     n / sqrt(n_i * n_j) * n / (n + shrinkage)
         distance    prior / MSE - 1, where MSE = (sum((x - y)^2) + shrinkage * prior) / (n + shrinkage)
 
-    and the prior is the mean of (x - y)^2 over all pairs of items.
+    all_i is the sum of all of item i's squared residuals. The prior is the mean of (x - y)^2 over all pairs of items.
     """
     n_items = residuals.n_items
     candidates = min(candidates, n_items)
     by_item = residuals.by_item()
     square, product = mean_products(residuals)
+    sizes = residuals.item_sums(np.square(residuals.values)) if measure == "cosine" else np.diff(by_item.start)
     scoring = _Scoring(
         measure=_MEASURES.index(measure),
         shrinkage=shrinkage,
-        counts=np.diff(by_item.start),
+        sizes=sizes.astype(np.float64),
         prior_distance=max(2 * (square - product), 1e-12),
         products=products,
     )
@@ -237,7 +252,7 @@ def similar_items(
         """The items' counts of keys, and the keys. Positive floats sort as their bits do, and NumPy's sort is fast."""
         first, last = span
         keys = np.zeros((last - first, 2 * candidates), np.int64)
-        _find_similar(first, by_item, residuals.as_sparse(), scoring, _Scratch.of(n_items), keys)
+        _find_similar(first, by_item, residuals.as_sparse(), scoring, _Scratch.of(n_items, residuals.n_users), keys)
         keys.sort(axis=1)
         best = keys[:, ::-1][:, :candidates]
         return np.count_nonzero(best, axis=1), best[best > 0]
@@ -252,6 +267,49 @@ def similar_items(
         "similar_items": keys.view(np.int32)[::2].copy(),
         "similarities": keys.view(np.float32)[1::2].copy(),
     }
+
+
+def user_sizes(residuals: RatingMatrix, measure: Measure) -> Doubles:
+    """Each user's squared length, as `SimilarUsers` needs it."""
+    weights = np.square(residuals.values) if measure == "cosine" else None
+    return np.bincount(residuals.users(), weights, residuals.n_users).astype(np.float64)
+
+
+@lean_kernel
+def _compare_user(
+    items: Ints, values: Floats, raters: SparseMatrix, scoring: _Scoring, scratch: _Scratch, out: FloatsOut
+) -> None:
+    size = 0.0
+    for n in range(len(values)):
+        size += values[n] * values[n] if scoring.measure == _COSINE else 1
+    count = _sum_pairs(items, values, raters, scratch.sums, scratch.partners)
+    for other in scratch.partners[:count]:
+        scale = np.float32(size * scoring.sizes[other])
+        out[other] = _similarity(scratch.sums, other, scoring.measure, np.float32(scoring.shrinkage), scale)
+        for column in range(4):
+            scratch.sums[other, column] = 0
+
+
+class SimilarUsers:
+    """Compares one user at a time with all the raters, as `similar_items` compares items. It is for one thread.
+
+    Args:
+        raters: The raters' residuals, with a row per item.
+        sizes: Their `user_sizes`.
+        measure: Any but `distance`.
+        shrinkage: In common items.
+    """
+
+    def __init__(self, raters: SparseMatrix, sizes: Doubles, measure: Measure, shrinkage: float) -> None:
+        self._raters = raters
+        self._scoring = _Scoring(_MEASURES.index(measure), shrinkage, sizes, prior_distance=0, products=_NO_PRODUCTS)
+        self._scratch = _Scratch.of(len(sizes), most_raters=0)
+
+    def to(self, items: Ints, values: Floats) -> FloatsOut:
+        """Each rater's similarity to a user who has these residuals on these items."""
+        similarities = np.zeros(len(self._scoring.sizes), np.float32)
+        _compare_user(items, values, self._raters, self._scoring, self._scratch, similarities)
+        return similarities
 
 
 def similarity_cost(candidates: int, shape: Shape) -> Cost:

@@ -15,7 +15,7 @@ from members.kernels.jit import Ints, MatrixOut, lean_kernel
 from members.kernels.vectors import LANES, REGISTERS, aligned_zeros, fma, load, padded, prefetch, splat, store, total
 from members.sgd.schedule import make_schedule
 
-NOT_LINEAR = ("item-knn", "bknb", "neighbourhood-als", "autoencoder")
+NOT_LINEAR = ("item-knn", "user-knn", "bknb", "neighbourhood-als", "autoencoder")
 CHAINS = 10 if REGISTERS > 10 else 6  # enough to fill the arithmetic units, and few enough to stay in registers
 
 

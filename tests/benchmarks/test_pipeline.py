@@ -8,7 +8,6 @@ import pytest
 
 import ensemble
 from blend.blender import Blend, BlenderSettings, Examples, Method, fit_blend
-from blend.corrections import Correction
 from ensemble.data.dataset import Dataset
 from ensemble.experiment.schema import Experiment
 from ensemble.running.rating.prepared import prepare
@@ -49,7 +48,7 @@ def test_split(measure, case, kind, tmp_path):
     assert measure(split).served_stage.shape.ratings < len(case.ratings)
 
 
-@pytest.mark.parametrize("kind", get_args(Correction))
+@pytest.mark.parametrize("kind", ["q", "s1", "s2", "time", "s2-top30"])
 def test_correction(measure, model, held, kind):
     gibbs, pairs = model.base.stack.predictors["gibbs"], held[0]
     unrated = Interactions.group(

@@ -27,6 +27,7 @@ EXPECTED_RMSE = {
     "baseline": 1.1351,
     "global-effects": 1.1194,
     "item-knn": 0.7022,
+    "user-knn": 0.7138,
     "bknb": 0.7409,
     "als": 0.6162,
     "nonnegative-als": 0.6385,

@@ -12,6 +12,7 @@ from members.neighbours.bknb import MOST_ITEMS, Bknb, BknbSettings
 from members.neighbours.item_knn import ItemKnn, ItemKnnSettings
 from members.neighbours.member import ROUGH_BIASES
 from members.neighbours.similarity import similar_items
+from members.neighbours.user_knn import UserKnn, UserKnnSettings
 from support import planted_training
 
 PLANTED = planted_training(80, 30)
@@ -33,7 +34,11 @@ def plain_similarities(z, rated, measure, shrinkage):
         differences = squares + squares.T - 2 * products
         prior = 2 * ((z**2).sum() / rated.sum() - products[apart].sum() / common[apart].sum())
         return apart * (common > 0) * (prior * (common + shrinkage) / (differences + shrinkage * prior) - 1)
-    above, below = (products, squares * squares.T) if measure == "pearson" else (common, np.outer(*[rated.sum(0)] * 2))
+    above, below = {
+        "pearson": (products, squares * squares.T),
+        "cosine": (products, np.outer((z**2).sum(0), (z**2).sum(0))),
+        "support": (common, np.outer(rated.sum(0), rated.sum(0))),
+    }[measure]
     return apart * above / np.sqrt(np.maximum(below, 1e-30)) * common / (common + shrinkage)
 
 
@@ -44,7 +49,7 @@ def plain_neighbours(similarities, rated, settings):
         yield user, item, [j for j in ranked if rated[user, j] and similarities[item, j] > 0][: settings.neighbours]
 
 
-@pytest.mark.parametrize("measure", ["pearson", "support", "distance"])
+@pytest.mark.parametrize("measure", ["pearson", "cosine", "support", "distance"])
 @pytest.mark.parametrize("shape", [(80, 30, 0.4), (60, 200, 0.03)], ids=["dense", "sparse"])
 def test_similar_items_are_the_best_by_their_definition(measure, shape):
     ratings = planted_training(*shape[:2], density=shape[2]).ratings
@@ -69,6 +74,30 @@ def test_item_knn_follows_equation_1(baseline, monkeypatch):
     ]
     predictions = ItemKnn.fit(settings, TRAINING).predict(QUERIES)
     np.testing.assert_allclose(predictions, base.predict(QUERIES) + corrections, atol=1e-5)
+
+
+@pytest.mark.parametrize("measure", ["pearson", "cosine", "support"])
+@pytest.mark.parametrize("shape", [(80, 30, 0.4), (200, 200, 0.03)], ids=["dense", "sparse"])
+def test_user_knn_follows_equation_1_with_users_and_items_swapped(measure, shape):
+    """Some of the queries are rated pairs, whose own rating must not be a neighbour's."""
+    planted = planted_training(*shape[:2], density=shape[2])
+    ratings, training = planted.ratings, Training(planted.ratings, planted.unrated)
+    queries = planted.probe.pairs.followed_by(ratings.pairs().take(slice(40)))
+    base = Biases.fit(ROUGH_BIASES, training)
+    z, rated = dense(ratings, base.residuals(ratings))
+    s = plain_similarities(z.T, rated.T, measure, 5)
+    corrections, is_clear = [], []
+    for user, item in zip(queries.users, queries.items, strict=True):
+        nearness = np.maximum(s[user] * rated[:, item], 0)
+        first_out, last_in = np.sort(nearness)[-9:-7]
+        # The ties of support are exact. Between equal correlations, rounding decides who is in.
+        is_clear.append(measure == "support" or last_in == 0 or last_in - first_out > 1e-6)
+        weights = np.where(nearness >= last_in - 1e-9, nearness, 0) ** 1.5
+        corrections.append(weights @ z[:, item] / (weights.sum() + 0.1))
+    settings = UserKnnSettings(similarity=measure, neighbours=8, shrinkage=5, power=1.5, damping=0.1)
+    assert np.std(corrections) > 0.05 and np.mean(is_clear) > 0.8
+    ours = UserKnn.fit(settings, training).predict(queries) - base.predict(queries)
+    np.testing.assert_allclose(ours[is_clear], np.array(corrections)[is_clear], atol=1e-5)
 
 
 @pytest.mark.parametrize("neighbours", [3, 20])

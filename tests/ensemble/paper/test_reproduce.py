@@ -13,7 +13,7 @@ from ensemble.data.synthetic import generate
 from ensemble.errors import InputError
 from ensemble.paper.study import choose_studies, shipped_studies
 from members.sgd.member import SgdFactorization
-from support import planted_ratings
+from support import ROOT, planted_ratings
 
 
 def reproduce(out, *arguments):
@@ -159,3 +159,17 @@ def test_a_users_file_is_never_overwritten(tmp_path):
     with pytest.raises(InputError, match="in the way"):
         ensemble.reproduce("table-7", tmp_path)
     assert (tmp_path / "table-7.md").read_text() == "mine"
+
+
+def test_the_manuals_study_runs(write_study, tmp_path):
+    page = (ROOT / "docs" / "reproducing.md").read_text("utf-8")
+    (tmp_path / "manual.yaml").write_text(page.partition("```yaml\n")[2].partition("```")[0])
+    [verdict] = ensemble.reproduce(
+        tmp_path / "manual.yaml", tmp_path / "out", data=tmp_path / "r.csv", workers=1
+    ).results.targets
+    assert verdict.interval[0] < verdict.measured < verdict.interval[1]
+
+
+def test_the_manual_says_where_every_study_is():
+    page = (ROOT / "docs" / "reproducing.md").read_text("utf-8")
+    assert [name for name in shipped_studies() if f"`{name}`" not in page] == []

@@ -127,6 +127,16 @@ def test_the_published_figures_are_in_the_paper():
                 assert f"{getattr(target, target.metric):.4f}" in paper, target
 
 
+@needs_shared_data
+def test_the_published_percentages_and_times_are_in_the_papers():
+    papers = "".join(path.read_text() for path in (SHARED_DATA.parent / "papers").glob("*.txt"))
+    targets = [target for name in SHIPPED for target in shipped(name).targets]
+    percentages = [target.expected for target in targets if target.metric == "improvement_over_cinematch"]
+    assert len(percentages) == 14 and all(f"{percentage:.2f}%" in papers for percentage in percentages)
+    times = [f"{target.row.split()[1]}\t{target.expected:.0f}\t" for target in targets if target.metric == "seconds"]
+    assert len(times) == 7 and all(line in papers for line in times)
+
+
 def test_table_7s_gains_follow_from_its_cells():
     targets = shipped("table-7").targets
     cells = {target.of: target.fitted_probe_rmse for target in targets if target.table == "Table 7"}
