@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import json
 import os
 import subprocess
@@ -173,6 +174,7 @@ def test_a_bundle_of_links_can_be_read_and_copied(tmp_path, files):
 
 
 def test_more_arrays_can_be_mapped_than_a_process_starts_with_files_for(tmp_path):
+    gc.collect()  # arrays that earlier runs mapped may still hold files, and fill the lowered limit
     write_bundle(tmp_path, "test", {}, dict.fromkeys(map(str, range(600)), ARRAYS["mask"]))
     with limited("RLIMIT_NOFILE", 256):
         assert len(read_bundle(tmp_path, "test").arrays) == 600
