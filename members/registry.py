@@ -73,6 +73,8 @@ BUILT_IN = [
     Entry("next-item", "members.ranking.regression:NextItem"),
     Entry("graph-filter", "members.ranking.graph_filter:GraphFilter"),
     Entry("implicit-als", "members.ranking.implicit_als:ImplicitAls"),
+    Entry("similar-histories", "members.ranking.similar_histories:SimilarHistories"),
+    Entry("sequence-network", "members.ranking.sequence.member:SequenceNetwork"),
 ]
 
 

@@ -20,9 +20,11 @@ from members.kernels.threads import parallel_map
 from members.ranking.contract import RankingMember
 from members.ranking.sparse import Allowed
 
-_FEWEST_USERS = 20  # with a hit among their candidates: fewer cannot show which member is best
+_FEWEST_USERS = 10  # with a hit among their candidates: with fewer, the first member does as well as a blend
+_CLEAR_LEAD = 3.0  # in standard errors: the best of several members is often ahead by less through luck
+_OUTSIDERS = 16  # random items among each probe user's candidates
 _USERS_AT_ONCE = 32
-_LEARNING_RATE = 0.02
+_LEARNING_RATE = 0.04
 _FEWEST_STEPS = 60
 _PENALTY = 2.0
 
@@ -33,11 +35,11 @@ class RankingBlenderSettings(Settings):
         default_factory=dict, description="That number for single members, by name. With 0 a member only scores."
     )
     most_users: int = Field(5000, ge=1, description="The most users of one probe that the blend learns from.")
-    units: int = Field(16, ge=0, le=1024, description="Hidden units in each network. With 0 the blend is linear.")
+    units: int = Field(12, ge=0, le=1024, description="Hidden units in each network. With 0 the blend is linear.")
     networks: int = Field(
-        4, ge=2, le=32, description="Each leaves out a share of the users, to be judged on. The blend is their mean."
+        3, ge=2, le=32, description="Each leaves out a share of the users, to be judged on. The blend is their mean."
     )
-    epochs: int = Field(4, ge=1, le=1000, description="Passes over the candidates.")
+    epochs: int = Field(3, ge=1, le=1000, description="Passes over the candidates.")
 
 
 @dataclass(frozen=True)
@@ -110,10 +112,14 @@ def probe_candidates(
     ranker = Ranker(ratings, unrated, members, RankingBlend(feature_names(list(members)), proposals, {}))
     users = np.flatnonzero(relevant.user_counts).astype(np.int32)
     users = users[row_counts(ratings, unrated, users) > 0]
-    users = np.sort(np.random.default_rng(seed).permutation(users)[: settings.most_users])
+    rng = np.random.default_rng(seed)
+    users = np.sort(rng.permutation(users)[: settings.most_users])
+    # The blend is also asked about items that no member proposes. Half of these are drawn from the more popular few.
+    outsiders = ranker.popular.order[(ratings.n_items * rng.random((len(users), _OUTSIDERS)) ** 3).astype(np.int32)]
 
     def candidates_of(part: Ints) -> Candidates:
-        asked = ranker.propose(part, n, Allowed.of(ranker.seen(part)))
+        allowed = Allowed.of(ranker.seen(part))
+        asked = ranker.propose(part, n, allowed, others=outsiders[np.searchsorted(users, part)])
         table = ranker.features(part, asked)
         return Candidates(part, asked, shortlists.rows_of(relevant, part), table, ranker.blend.features, proposals)
 
@@ -167,14 +173,21 @@ def _train(batches: list[Batch], prior: Floats, settings: RankingBlenderSettings
     return weights
 
 
+def _folds(users: Ints, has_hit: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each entry of `users`. A user has the same one in every probe. Those with hits are dealt evenly."""
+    distinct, numbers = np.unique(users, return_inverse=True)
+    lacks_hits = np.bincount(numbers, has_hit) == 0
+    dealing_order = np.lexsort((rng.random(len(distinct)), lacks_hits))
+    return np.argsort(dealing_order)[numbers] % count
+
+
 def _fit_networks(candidates: Candidates, targets: Floats, settings: RankingBlenderSettings, seed: int) -> FittedBlend:
     start = candidates.shortlists.start
     scaling = Scaling.of(candidates.table)
     inputs = scaling.apply(candidates.table)
     rng = np.random.default_rng(seed)
-    distinct, numbers = np.unique(candidates.users, return_inverse=True)
-    folds = rng.permutation(len(distinct))[numbers] % settings.networks
-    has_hit = np.bincount(candidates.shortlists.users(), targets, len(folds)) > 0
+    has_hit = np.bincount(candidates.shortlists.users(), targets, len(candidates.users)) > 0
+    folds = _folds(candidates.users, has_hit, settings.networks, rng)
     batches_by_fold = []
     for fold in range(settings.networks):
         users = rng.permutation(np.flatnonzero(has_hit & (folds == fold)))
@@ -200,7 +213,7 @@ def _fit_networks(candidates: Candidates, targets: Floats, settings: RankingBlen
 
 
 def fit_ranking_blend(candidates: Candidates, settings: RankingBlenderSettings, seed: int = 0) -> FittedBlend:
-    """Learn to order the candidates. If one member alone does better on the probe, the blend is that member.
+    """Learn to order the candidates. If one member alone does clearly better on the probe, the blend is that member.
 
     Args:
         candidates: From `probe_candidates`, for one probe or for several concatenated.
@@ -216,7 +229,11 @@ def fit_ranking_blend(candidates: Candidates, settings: RankingBlenderSettings, 
     ]
     targets = _targets(candidates)
     users_with_hits = np.unique(candidates.users[candidates.shortlists.users()[targets > 0]])
-    if len(users_with_hits) < max(_FEWEST_USERS, settings.networks):
+    if len(users_with_hits) < _FEWEST_USERS:
         return alone[0]
-    choices = [*alone, _fit_networks(candidates, targets, settings, seed)]
-    return max(choices, key=lambda choice: candidates.metrics(choice.held_out).ndcg.mean())
+    blended = _fit_networks(candidates, targets, settings, seed)
+    of_the_blend = candidates.metrics(blended.held_out).ndcg
+    leads = [candidates.metrics(member.held_out).ndcg - of_the_blend for member in alone]
+    best = int(np.argmax([lead.mean() for lead in leads]))
+    standard_error = leads[best].std(ddof=1) / np.sqrt(len(of_the_blend))
+    return alone[best] if leads[best].mean() > _CLEAR_LEAD * standard_error else blended

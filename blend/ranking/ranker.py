@@ -14,7 +14,7 @@ from blend.ranking.features import MEMBER, feature_table, row_counts, user_featu
 from blend.ranking.shortlists import Lists
 from members.contract import Member, Training
 from members.data import UNKNOWN, Interactions, Pairs, RatingMatrix
-from members.kernels.jit import FloatsOut, Ints, MatrixOut
+from members.kernels.jit import FloatsOut, IntMatrix, Ints, MatrixOut
 from members.kernels.threads import parallel_map
 from members.ranking.contract import NO_CONTRIBUTIONS, Contributions, RankingMember
 from members.ranking.popular import RECENT_DAYS, Popular, PopularSettings
@@ -186,9 +186,14 @@ class Ranker:
         """What each of these users has rated or has an event for."""
         return shortlists.side_by_side(shortlists.rows_of(self.ratings, users), shortlists.rows_of(self.unrated, users))
 
-    def propose(self, users: Ints, n: int, allowed: Allowed) -> Interactions:
-        """Each user's shortlist for a list of `n`: the members' best items, and enough popular ones to fill it."""
+    def propose(self, users: Ints, n: int, allowed: Allowed, others: IntMatrix | None = None) -> Interactions:
+        """Each user's shortlist for a list of `n`: the members' best items, and enough popular ones to fill it.
+
+        `others` has a row of further items for each user, which join the shortlist where they are allowed.
+        """
         proposals = [self.popular.best_items(users, n, allowed)]
+        if others is not None:
+            proposals.append(shortlists.where_allowed(others, allowed))
         for name, count in self._proposal_counts(n).items():
             member = self.members[name]
             assert isinstance(member, RankingMember)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blend.ranking.metrics import find_pairs
 from members.data import NO_TIMES, UNKNOWN, Interactions
 from members.kernels.jit import Floats, IntMatrix, IntMatrixOut, Ints, MatrixOut
 from members.ranking.popular import Popular
@@ -61,8 +62,11 @@ def united(proposals: list[IntMatrix], popular: Popular) -> Interactions:
 def everything(allowed: Allowed, popular: Popular) -> Interactions:
     """All that is allowed for each user, the most popular first."""
     order = popular.order[allowed.mask[popular.order] != 0]
-    n_users = len(allowed.start) - 1
-    return _allowed_part(of_counts(np.full(n_users, len(order)), np.tile(order, n_users), len(allowed.mask)), allowed)
+    excluded_counts = np.diff(allowed.start)
+    is_allowed = np.tile(allowed.mask != 0, (len(excluded_counts), 1))
+    is_allowed[np.repeat(np.arange(len(is_allowed)), excluded_counts), allowed.excluded] = False
+    is_allowed = is_allowed[:, order]
+    return of_counts(is_allowed.sum(axis=1), np.broadcast_to(order, is_allowed.shape)[is_allowed], len(allowed.mask))
 
 
 def among(candidates: Interactions, allowed: Allowed, popular: Popular) -> Interactions:
@@ -74,12 +78,18 @@ def among(candidates: Interactions, allowed: Allowed, popular: Popular) -> Inter
     return _allowed_part(of_counts(counts, popular.order[keys % n_items], n_items), allowed)
 
 
+def _is_allowed(users: np.ndarray, items: np.ndarray, allowed: Allowed) -> np.ndarray:
+    excluded = Interactions(allowed.start, allowed.excluded, NO_TIMES, len(allowed.mask))
+    return (allowed.mask[items] != 0) & ~find_pairs(users, items, excluded)
+
+
 def _allowed_part(shortlists: Interactions, allowed: Allowed) -> Interactions:
-    n_items = len(allowed.mask)
-    offsets = n_items * np.arange(shortlists.n_users)
-    keys = np.repeat(offsets, shortlists.user_counts) + shortlists.items
-    excluded_keys = np.repeat(offsets, np.diff(allowed.start)) + allowed.excluded
-    return shortlists.select(~np.isin(keys, excluded_keys) & (allowed.mask[shortlists.items] != 0))
+    return shortlists.select(_is_allowed(shortlists.users(), shortlists.items, allowed))
+
+
+def where_allowed(items: IntMatrix, allowed: Allowed) -> IntMatrixOut:
+    """A row of items per user, with EMPTY in the place of those that are not allowed."""
+    return np.where(_is_allowed(np.arange(len(items))[:, None], items, allowed), items, np.int32(EMPTY))
 
 
 def best_rows(start: np.ndarray, scores: Floats, n: int) -> np.ndarray:

@@ -1,9 +1,19 @@
 """Presets for lists: members, a blender and a probe that suit the kind of data. None looks at which data set it is."""
 
+import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 Keys = dict[str, Any]
+
+_SMALL = 30_000  # rows: below this, a fit's time is mostly what each member and each probe cost to start
+_LARGE = 10_000_000  # rows: from here, members learn from a part of each long history
+_SMALL_CATALOGUE = 8192  # items: up to here, a low-rank member searches them all for its candidates
+_SEARCHED_ITEMS = 2048  # otherwise
+_MOST_FACTOR_NUMBERS = 50_000_000  # in one member of `best`, and a quarter of that in one of `fast`
+_MOST_VOTE_CELLS = 1e9  # users times items, for `similar-histories`
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,172 @@ class RankingFacts:
     rated: bool  # whether any row has a rating
     split: Literal["random", "time", "latest"]  # the question that the lists are to answer
 
+    @property
+    def density(self) -> float:
+        return self.rows / (self.users * self.items)
+
+    @property
+    def dense(self) -> bool:
+        """Whether users share enough popular items for a regression among those to pay. If not, counting does."""
+        return self.density >= 0.005 or self.rows >= 200 * self.items
+
+    def by_size(self, at_a_million: float, least: int, most: int) -> int:
+        """A width, or a number of items, that grows with the square root of the rows."""
+        return int(np.clip(at_a_million * math.sqrt(self.rows / 1e6), least, most))
+
+
+class _Choice(NamedTuple):
+    """A member, and how many candidates it proposes for a list of ten."""
+
+    candidates: int
+    keys: Keys
+
+
+Choices = dict[str, _Choice]
+
+
+@dataclass(frozen=True)
+class _Members:
+    """Members with settings that suit the facts."""
+
+    facts: RankingFacts
+    best: bool
+
+    def _low_rank(self, model: str, most_factors: int) -> Keys:
+        """Whole vectors of factors: few enough to fit in memory, and to leave something to generalise."""
+        facts = self.facts
+        affordable = _MOST_FACTOR_NUMBERS // (1 if self.best else 4) // (facts.users + facts.items)
+        wanted = min(facts.by_size(most_factors, 16, most_factors), affordable)
+        factors = min(16 * max(1, round(wanted / 16)), facts.users // 4, facts.items // 4)
+        searched = {} if facts.items <= _SMALL_CATALOGUE else {"searched_items": _SEARCHED_ITEMS}
+        return {"model": model, "factors": max(1, factors), **searched}
+
+    def implicit_als(self, candidates: int, most_factors: int, **settings: Any) -> _Choice:
+        """The fewer of all pairs have a row, the more each must count. The penalty follows the size of the terms."""
+        facts = self.facts
+        confidence = float(np.clip(0.04 / facts.density, 1, 20))
+        penalty = 0.9 * (1 + confidence) * math.sqrt(facts.rows / math.sqrt(facts.users * facts.items))
+        tuned = {"confidence": round(confidence, 1), "penalty": round(penalty, 1), "epochs": 4}
+        return _Choice(candidates, self._low_rank("implicit-als", most_factors) | tuned | settings)
+
+    def graph_filter(self, candidates: int, most_factors: int, **settings: Any) -> _Choice:
+        """Alone it lists worse than the member's defaults do, but it tells a blend more that is new."""
+        plain = {"item_damping": 0.5, "sharpness": 0, "ratings": "dislikes"}
+        return _Choice(candidates, self._low_rank("graph-filter", most_factors) | plain | settings)
+
+    def co_occurrence(self, candidates: int, **settings: Any) -> _Choice:
+        damping = {"source_damping": 0.7, "target_damping": 0.5 if self.facts.dense else 0.3}
+        longest = 150 if self.facts.rows >= _LARGE else 500
+        return _Choice(candidates, {"model": "co-occurrence", **damping, "longest_history": longest, **settings})
+
+    def transitions(self, candidates: int, gap_decay: float, decay: float) -> _Choice:
+        longest = 50 if self.facts.rows >= _LARGE else 500
+        settings = {"gap_decay": gap_decay, "decay": decay, "longest_history": longest, "ratings": "dislikes"}
+        return _Choice(candidates, {"model": "transitions", **settings})
+
+    def regression(self, candidates: int, model: str = "ease", **settings: Any) -> _Choice:
+        """The number of items bounds the dense table, whose cost grows with its cube."""
+        most_items = self.facts.by_size(2500, 1500, 8000) if self.best else self.facts.by_size(2000, 300, 4000)
+        return _Choice(candidates, {"model": model, "most_items": most_items, **settings})
+
+    def rating(self) -> _Choice:
+        if self.best and self.facts.split != "latest":
+            sweeps = 20 if self.facts.rows >= _LARGE else 60
+            return _Choice(0, {"model": "gibbs", "epochs": sweeps, "averages": 1})
+        return _Choice(0, {"model": "als", "factors": 14, "epochs": 5})
+
+
+def _for_dense_tastes(members: _Members) -> Choices:
+    choices = {
+        "ease": members.regression(70),
+        "implicit-als": members.implicit_als(50, 96 if members.best else 32),
+        "graph-filter": members.graph_filter(0, 192, sharpness=0.3),
+    }
+    if members.best or (members.facts.split == "random" and members.facts.rows < _LARGE):
+        choices["ease-of-all"] = members.regression(0, ratings="dislikes", penalty=50, penalty_per_row=0.05)
+    if members.best:
+        choices["als-of-all"] = members.implicit_als(20, 48, ratings="dislikes")
+    return choices
+
+
+def _for_sparse_tastes(members: _Members) -> Choices:
+    small_catalogue = members.facts.items <= _SMALL_CATALOGUE
+    choices = {
+        "co-occurrence": members.co_occurrence(100),
+        "closest-items": members.co_occurrence(
+            0, neighbours=20, source_damping=0.5, target_damping=0.5, user_damping=1
+        ),
+        "implicit-als": members.implicit_als(50 if small_catalogue else 0, 128),
+        "graph-filter": members.graph_filter(0, 64),
+        "wide-filter": members.graph_filter(30 if small_catalogue else 0, 256),
+    }
+    if members.best:
+        walk = {"neighbours": 400, "source_damping": 0.5, "target_damping": 0.5, "user_damping": 1}
+        choices["walk"] = members.co_occurrence(50, **walk)
+        choices["wide-als"] = members.implicit_als(0, 512)
+        choices["ease"] = members.regression(0, most_items=8000, penalty=30, neighbours=200)
+    return choices
+
+
+def _for_the_next_item(members: _Members) -> Choices:
+    facts = members.facts
+    choices = {
+        "transitions": members.transitions(80, gap_decay=0.7, decay=0.7),
+        "after-last-item": members.transitions(30, gap_decay=0.5, decay=0),
+        "recent-taste": members.graph_filter(30, 128, decay=0.95),
+    }
+    if facts.users * facts.items <= _MOST_VOTE_CELLS:
+        search = {} if members.best else {"anchors": 2, "most_matches": 300}
+        choices["similar-histories"] = _Choice(30, {"model": "similar-histories", "ratings": "dislikes", **search})
+    if facts.dense:
+        choices["ease"] = members.regression(20, ratings="dislikes")
+    else:
+        choices["co-occurrence"] = members.co_occurrence(30, decay=0.9, ratings="dislikes")
+    if members.best or not facts.dense:
+        choices["far-transitions"] = members.transitions(30, gap_decay=0.9, decay=0.9)
+    if members.best:
+        choices["sequence-network"] = _Choice(50, {"model": "sequence-network", "ratings": "dislikes", "epochs": 10})
+        choices["last-item"] = members.transitions(0, gap_decay=0, decay=0)
+        choices["next-item"] = members.regression(0, "next-item", ratings="dislikes")
+    return choices
+
+
+def _choices(members: _Members) -> Choices:
+    """The first member is the one that lists when the probe is too small to fit a blend."""
+    facts = members.facts
+    if facts.split == "latest":
+        choices = _for_the_next_item(members)
+    else:
+        choices = _for_dense_tastes(members) if facts.dense else _for_sparse_tastes(members)
+    choices["popular"] = _Choice(30 if facts.split == "time" else 0, {"model": "popular"})
+    if facts.split != "random":
+        choices["recently-popular"] = _Choice(70 if facts.split == "time" else 20, {"model": "recently-popular"})
+    if facts.split == "time":
+        choices["recent-taste"] = members.graph_filter(20, 32, decay=0.95)
+    if facts.split == "time" and facts.rated:
+        choices["recently-rated"] = _Choice(0, {"model": "recently-popular", "ratings": "ignored"})
+    if facts.split == "time" and members.best:
+        choices["popular-this-season"] = _Choice(0, {"model": "recently-popular", "half_life": 90})
+        choices["popular-this-week"] = _Choice(0, {"model": "recently-popular", "half_life": 3})
+    if facts.rated:
+        choices["predicted-rating"] = members.rating()
+    return choices
+
+
+def _probes(facts: RankingFacts, best: bool) -> tuple[float, int]:
+    """A probe's size, and how many there are."""
+    if facts.split == "latest":
+        return 1, 2 if best and facts.users < 2000 else 1
+    share = 0.2 if facts.rows < _SMALL else min(0.1, 2e6 / facts.rows)
+    if facts.rows >= _LARGE:
+        return share, 1
+    if facts.split == "random":
+        return share, 2 if best else 1
+    # Few users are active on both sides of a date, so the blend needs several dates, where they are cheap.
+    if best:
+        return share, 2 if facts.rows < _SMALL else 4
+    return share, 3 if _SMALL <= facts.rows < 10 * _SMALL else 1
+
 
 def ranking_preset(preset: Literal["fast", "best"], facts: RankingFacts) -> Keys:
     """The keys of a ranking experiment.
@@ -27,19 +203,13 @@ def ranking_preset(preset: Literal["fast", "best"], facts: RankingFacts) -> Keys
         `split`: its `kind`; the size of a `probe`, as a share of the rows or, for `latest`, a count per user; and the
         number of `probes`.
     """
-    members: dict[str, Keys] = {
-        "co-occurrence": {"model": "co-occurrence", "target_damping": 0.3},
-        "implicit-als": {"model": "implicit-als", "factors": 32, "epochs": 4},
-        "popular": {"model": "popular"},
-    }
-    if facts.split != "random":
-        members["recently-popular"] = {"model": "recently-popular"}
-        members["transitions"] = {"model": "transitions"}
-    if facts.rated:
-        members["rating"] = {"model": "als", "factors": 14, "epochs": 5}
+    best = preset == "best"
+    choices = _choices(_Members(facts, best))
+    effort = {"most_users": 20_000, "units": 24, "networks": 4, "epochs": 5} if best else {}
+    size, number = _probes(facts, best)
     return {
-        "members": members,
-        "blender": {},
+        "members": {name: choice.keys for name, choice in choices.items()},
+        "blender": {"candidates_of": {name: choice.candidates for name, choice in choices.items()}, **effort},
         "relevant": "all" if facts.split == "latest" else "liked",
-        "split": {"kind": facts.split, "probe": 1 if facts.split == "latest" else 0.1, "probes": 1},
+        "split": {"kind": facts.split, "probe": size, "probes": number},
     }

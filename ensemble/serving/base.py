@@ -16,7 +16,7 @@ from members.kernels.threads import using_threads
 from members.registry import find_member
 
 _PICKS_MODEL = "implicit-als"
-_PICKS_SETTINGS = {"factors": 32, "epochs": 5, "use_ratings": False}
+_PICKS_SETTINGS = {"factors": 32, "epochs": 5, "ratings": "ignored"}
 
 
 def _stored(side: Catalogue) -> StoredSide:

@@ -127,7 +127,7 @@ def _rating_figures(base: Base, overlay: Overlay, held: _Held) -> Iterator[Figur
 
 def _baseline_lists(name: str, base: Base, groups: list[Group], shape: tuple[int, ...]) -> np.ndarray:
     entry = find_member(name)
-    member = entry.member_class.fit(entry.settings(use_ratings=False), Training(base.ratings, base.events))
+    member = entry.member_class.fit(entry.settings(ratings="ignored"), Training(base.ratings, base.events))
     lists = np.empty(shape, np.int32)
     for source, entries, positions in groups:
         ranker = Ranker(source.ranker.ratings, source.ranker.unrated, {name: member}, RankingBlend.of_one(name))

@@ -25,7 +25,7 @@ class CountingSettings(TableSettings):
 
 class CoOccurrenceSettings(CountingSettings):
     user_damping: float = Field(
-        1.0, ge=0, le=2, description="A user's pairs count as one over the size of their history to this power."
+        0.5, ge=0, le=2, description="A user's pairs count as one over the size of their history to this power."
     )
 
 
@@ -70,7 +70,7 @@ class CoOccurrence(TableMember[CoOccurrenceSettings]):
 
         table[j, i] = (the sum over users u of x_uj * x_ui / n_u^user_damping) / n_j^source_damping / n_i^target_damping
 
-    and each row keeps its highest entries. The defaults give the linear filter of Shen et al. (2021).
+    and each row keeps its highest entries. With `user_damping` at 1, it is the linear filter of Shen et al. (2021).
     """
 
     settings_class = CoOccurrenceSettings

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -10,18 +10,19 @@ from pydantic import Field
 from members.contract import Member, Settings, Training
 from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats, IntMatrixOut, Ints, MatrixOut
-from members.layout import Array, Layout, State
-from members.ranking.history import Weighting, merge_history
+from members.layout import Array, Layout, State, misfit
+from members.ranking.history import RatingUse, Weighting, merge_history
 from members.ranking.sparse import EMPTY, Allowed, best_columns
 
 _SCORES_AT_ONCE = 2**21
 
 
 class RankingSettings(Settings):
-    use_ratings: bool = Field(
-        True,
-        description="Whether a rating sets how much its row counts, so that a dislike counts for nothing. "
-        "If not, every rating counts as one event.",
+    ratings: RatingUse = Field(
+        "weights",
+        description="What a rating's value does. `weights`: the better it is, the more its row counts, and a dislike "
+        "counts for nothing. `dislikes`: the member learns from all rows alike, but a user's own dislikes add nothing "
+        "to their scores. `ignored`: every rating counts as an event.",
     )
 
 
@@ -38,14 +39,22 @@ class Contributions(NamedTuple):
 NO_CONTRIBUTIONS = Contributions(np.zeros(0, np.int32), np.zeros(0, np.float32))
 
 
+def weighting_state(training: Training) -> State:
+    """The part of a member's state that `own_history` needs."""
+    return {"weighting": Weighting.of(training.ratings, training.unrated).as_array()}
+
+
 def training_history(settings: RankingSettings, training: Training) -> tuple[RatingMatrix, State]:
-    """What a fit learns from, and the part of the state with which `history_of` weights later users alike."""
-    state = {"weighting": Weighting.of(training.ratings, training.unrated).as_array()}
-    return _history(settings, state, training.ratings, training.unrated), state
+    """What a fit learns about items from, and the `weighting_state`."""
+    state = weighting_state(training)
+    if settings.ratings == "dislikes":
+        settings = settings.model_copy(update={"ratings": "ignored"})
+    return own_history(settings, state, training.ratings, training.unrated), state
 
 
-def _history(settings: RankingSettings, state: State, ratings: RatingMatrix, unrated: Interactions) -> RatingMatrix:
-    return merge_history(ratings, unrated, Weighting(*state["weighting"].tolist()), settings.use_ratings)
+def own_history(settings: RankingSettings, state: State, ratings: RatingMatrix, unrated: Interactions) -> RatingMatrix:
+    """What these users' own scores follow from, whether they were in the fit or are folded in."""
+    return merge_history(ratings, unrated, Weighting(*state["weighting"].tolist()), settings.ratings)
 
 
 class RankingMember(Member[R]):
@@ -59,9 +68,17 @@ class RankingMember(Member[R]):
     uses_unrated = True
     layout: ClassVar[Layout] = {"weighting": Array("2")}
 
+    @classmethod
+    def restore(cls, settings: R, rated: Interactions, state: State) -> Self:
+        member = super().restore(settings, rated, state)
+        for name, declared in cls.layout.items():
+            if declared.below and state[name].min(initial=0) < 0:  # a layout allows UNKNOWN, and these kernels do not
+                raise misfit(name)
+        return member
+
     def history_of(self, ratings: RatingMatrix, unrated: Interactions) -> RatingMatrix:
         """These users' ratings and events in one sequence, weighted as they were in the fit."""
-        return _history(self.settings, self.state, ratings, unrated)
+        return own_history(self.settings, self.state, ratings, unrated)
 
     def best_items(self, users: Ints, count: int, allowed: Allowed) -> IntMatrixOut:
         """The items with the highest scores. This default scores every item; a subclass has a faster way.

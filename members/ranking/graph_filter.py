@@ -7,12 +7,12 @@ from pydantic import Field
 
 from members.contract import Cost, Shape, Training
 from members.data import Interactions, RatingMatrix
-from members.epochs import EpochSettings, IterativeMember, Trainer
+from members.epochs import FixedSettings, FixedTrainer, IterativeMember
 from members.kernels.jit import MatrixOut
 from members.kernels.vectors import aligned_zeros, padded
 from members.layout import Array, Layout, State
 from members.ranking.co_occurrence import damped
-from members.ranking.contract import Contributions, training_history
+from members.ranking.contract import Contributions, own_history, training_history
 from members.ranking.dense import gram, transform_rows
 from members.ranking.history import as_rows, profiles, user_sums
 from members.ranking.low_rank import LowRankMember, LowRankSettings, longest_first
@@ -21,12 +21,12 @@ from members.ranking.sparse import times_dense
 _RANK_TOLERANCE = 1e-7  # of the largest eigenvalue of a Gram matrix: below it is rounding
 
 
-class GraphFilterSettings(LowRankSettings, EpochSettings):
-    epochs: int = Field(5, ge=1, le=1000, description="Rounds of subspace iteration.")
-    item_damping: float = Field(0.5, ge=0, le=1, description="An item's column is divided by its sum to this power.")
+class GraphFilterSettings(LowRankSettings, FixedSettings):
+    epochs: int = Field(3, ge=1, le=1000, description="Rounds of subspace iteration.")
+    item_damping: float = Field(0.3, ge=0, le=1, description="An item's column is divided by its sum to this power.")
     user_damping: float = Field(0.5, ge=0, le=1, description="A user's row is divided by its sum to this power.")
     sharpness: float = Field(
-        0.0, ge=0, le=8, description="A direction counts as its eigenvalue to this power. With 0, all count alike."
+        0.5, ge=0, le=8, description="A direction counts as its eigenvalue to this power. With 0, all count alike."
     )
     decay: float = Field(
         1.0, ge=0, le=1, description="Each later row of the user multiplies a row's weight by this. 1 forgets nothing."
@@ -40,13 +40,13 @@ def _user_rows(settings: GraphFilterSettings, history: RatingMatrix, state: Stat
     return times_dense(as_rows(scaled), state["item_rows"], rows)
 
 
-class GraphFilterTrainer(Trainer[GraphFilterSettings]):
+class GraphFilterTrainer(FixedTrainer[GraphFilterSettings]):
     """Subspace iteration on N'N, less a shift that speeds it up (Feng et al., 2024)."""
 
     def __init__(self, settings: GraphFilterSettings, training: Training) -> None:
         super().__init__(settings, training)
-        self.history, self.weighting = training_history(settings, training)
-        profile = profiles(self.history)
+        history, self.weighting = training_history(settings, training)
+        profile = profiles(history)
         self.item_damping = damped(profile.item_sums(profile.values), settings.item_damping)
         weights = profile.values * self.item_damping[profile.items]
         weights *= np.repeat(damped(user_sums(profile), settings.user_damping), profile.user_counts)
@@ -77,7 +77,7 @@ class GraphFilterTrainer(Trainer[GraphFilterSettings]):
         self.arrays["eigenvalues"][:] = np.where(kept, lengths + shift, 0)
         return 0.0
 
-    def state(self) -> State:
+    def finish(self) -> State:
         eigenvalues = self.arrays["eigenvalues"]
         gains = (eigenvalues / max(eigenvalues[0], 1e-30)) ** (self.settings.sharpness / 2)
         item_rows = aligned_zeros(len(self.item_damping) + 1, len(gains))
@@ -88,7 +88,8 @@ class GraphFilterTrainer(Trainer[GraphFilterSettings]):
             "item_scales": self.item_damping**2,
             "search_order": longest_first(item_rows),
         }
-        return state | {"user_rows": _user_rows(self.settings, self.history, state)}
+        history = own_history(self.settings, state, self.training.ratings, self.training.unrated)
+        return state | {"user_rows": _user_rows(self.settings, history, state)}
 
 
 class GraphFilter(LowRankMember[GraphFilterSettings], IterativeMember[GraphFilterSettings]):

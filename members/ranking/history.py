@@ -1,12 +1,15 @@
 """A user's history: their ratings and events in one sequence, each row with a weight that says how much it counts."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from members.data import NO_TIME, NO_TIMES, Interactions, RatingMatrix
 from members.kernels.jit import Floats, FloatsOut, Ints
-from members.ranking.sparse import SparseRows
+from members.ranking.sparse import EMPTY, SparseRows
+
+RatingUse = Literal["weights", "dislikes", "ignored"]
 
 # On the working scale, where ratings have a mean of 3.6 and a deviation of 1.1.
 _DISLIKED = 2.6
@@ -34,8 +37,12 @@ class Weighting(NamedTuple):
     def as_array(self) -> Floats:
         return np.array(self, np.float32)
 
-    def rating_weights(self, ratings: Floats) -> FloatsOut:
-        """0 for a dislike, rising to 1 for a good rating and a little further for the best."""
+    def rating_weights(self, ratings: Floats, use: RatingUse) -> FloatsOut:
+        """With `weights`: 0 for a dislike, rising to 1 for a good rating and a little further for the best."""
+        if use == "ignored":
+            return np.ones(len(ratings), np.float32)
+        if use == "dislikes":
+            return (ratings > np.float32(self.disliked)).astype(np.float32)
         weights = ratings - np.float32(self.disliked)
         weights /= np.float32(max(_LIKED - self.disliked, 0.1))
         return np.clip(weights, 0, _MOST_RATING_WEIGHT, out=weights)
@@ -47,14 +54,9 @@ class Weighting(NamedTuple):
         return np.minimum(np.log2(1 + unrated.values / np.float32(self.typical_event)), _MOST_EVENT_WEIGHT)
 
 
-def merge_history(
-    ratings: RatingMatrix, unrated: Interactions, weighting: Weighting, use_ratings: bool
-) -> RatingMatrix:
-    """Ratings and events together, oldest first, with weights as the values. Rows without a time come first.
-
-    Without `use_ratings`, a rating counts as a typical event whatever its value.
-    """
-    rating_weights = weighting.rating_weights(ratings.values) if use_ratings else np.ones(len(ratings), np.float32)
+def merge_history(ratings: RatingMatrix, unrated: Interactions, weighting: Weighting, use: RatingUse) -> RatingMatrix:
+    """Ratings and events together, oldest first, with weights as the values. Rows without a time come first."""
+    rating_weights = weighting.rating_weights(ratings.values, use)
     if not len(unrated):
         return ratings.with_values(rating_weights)
     event_weights = weighting.event_weights(unrated)
@@ -98,6 +100,16 @@ def thinned(history: RatingMatrix, longest: int, seed: int) -> RatingMatrix:
     shares = (longest / np.maximum(history.user_counts, 1)).astype(np.float32)
     draws = np.random.default_rng(seed).random(len(history), np.float32)
     return history.select(draws < np.repeat(shares, history.user_counts))
+
+
+def most_popular(history: RatingMatrix, most_items: int) -> tuple[RatingMatrix, Ints]:
+    """The rows of the most popular items, which are numbered afresh, and the positions that those items had."""
+    popularity = history.item_sums(history.values)
+    items = np.argsort(-popularity, kind="stable")[: min(most_items, np.count_nonzero(popularity))]
+    numbers = np.full(history.n_items, EMPTY, np.int32)
+    numbers[items] = np.arange(len(items))
+    renumbered = replace(history, items=numbers[history.items], n_items=len(items))
+    return renumbered.select(renumbered.items != EMPTY), items.astype(np.int32)
 
 
 def reach(decay: float) -> int:

@@ -7,12 +7,12 @@ from pydantic import Field
 
 from members.contract import Cost, Shape, Training
 from members.data import Interactions, RatingMatrix
-from members.epochs import EpochSettings, IterativeMember, Trainer
+from members.epochs import FixedSettings, FixedTrainer, IterativeMember
 from members.kernels.jit import Floats, FloatsOut, Matrix, MatrixOut, inline, lean_kernel
 from members.kernels.threads import for_rows
 from members.kernels.vectors import LANES, aligned_zeros, dot, fma, load, padded, prefetch_rows, splat, store
 from members.layout import Array, Layout, State
-from members.ranking.contract import Contributions, training_history
+from members.ranking.contract import Contributions, own_history, training_history
 from members.ranking.dense import gram, transform_rows
 from members.ranking.history import as_rows, profiles
 from members.ranking.low_rank import LowRankMember, LowRankSettings, longest_first
@@ -24,8 +24,8 @@ _ROWS_AHEAD = 4
 _SOLVED = 1e-12  # a squared residual this small is rounding
 
 
-class ImplicitAlsSettings(LowRankSettings, EpochSettings):
-    epochs: int = Field(8, ge=1, le=1000, description="Each solves for every user and then for every item.")
+class ImplicitAlsSettings(LowRankSettings, FixedSettings):
+    epochs: int = Field(5, ge=1, le=1000, description="Each solves for every user and then for every item.")
     confidence: float = Field(
         4.0, ge=0, description="How much more than a pair without a row a row of weight 1 counts."
     )
@@ -111,13 +111,14 @@ def _solve(
     for_rows(solve_range, weights.start + 4 * np.arange(len(weights.start)), weight=1 + steps)
 
 
-def _user_rows(settings: ImplicitAlsSettings, weights: SparseRows, state: State) -> MatrixOut:
+def _user_rows(settings: ImplicitAlsSettings, history: RatingMatrix, state: State) -> MatrixOut:
+    weights = as_rows(profiles(history))
     rows = aligned_zeros(weights.n_rows + 1, state["item_rows"].shape[1])
     _solve(weights, state["item_rows"], state["diagonal"], settings.confidence, _COLD_STEPS, rows)
     return rows
 
 
-class ImplicitAlsTrainer(Trainer[ImplicitAlsSettings]):
+class ImplicitAlsTrainer(FixedTrainer[ImplicitAlsSettings]):
     """Turning both sides by one rotation changes no score, so each step first makes the facing Gram matrix diagonal.
 
     A step of conjugate gradients then costs a row its entries times the factors, without the square of the factors.
@@ -154,7 +155,7 @@ class ImplicitAlsTrainer(Trainer[ImplicitAlsSettings]):
         _solve(self.by_item, user_rows, self._turn(user_rows, item_rows), confidence, _WARM_STEPS, item_rows)
         return 0.0
 
-    def state(self) -> State:
+    def finish(self) -> State:
         item_rows = aligned_zeros(*self.arrays["item_rows"].shape)
         item_rows[:] = self.arrays["item_rows"]
         diagonal = self._turn(item_rows)
@@ -163,7 +164,8 @@ class ImplicitAlsTrainer(Trainer[ImplicitAlsSettings]):
             "diagonal": diagonal,
             "search_order": longest_first(item_rows),
         }
-        return state | {"user_rows": _user_rows(self.settings, self.by_user, state)}
+        history = own_history(self.settings, state, self.training.ratings, self.training.unrated)
+        return state | {"user_rows": _user_rows(self.settings, history, state)}
 
 
 class ImplicitAls(LowRankMember[ImplicitAlsSettings], IterativeMember[ImplicitAlsSettings]):
@@ -186,8 +188,8 @@ class ImplicitAls(LowRankMember[ImplicitAlsSettings], IterativeMember[ImplicitAl
         return Cost(32 * shape.ratings + 9 * width * rows, settings.epochs * epoch_seconds)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
-        weights = as_rows(profiles(self.history_of(ratings, unrated)))
-        return self.with_users(ratings, user_rows=_user_rows(self.settings, weights, self.state))
+        user_rows = _user_rows(self.settings, self.history_of(ratings, unrated), self.state)
+        return self.with_users(ratings, user_rows=user_rows)
 
     def contributions(self, ratings: RatingMatrix, unrated: Interactions, item: int) -> Contributions:
         """Section 5 of the paper: the user's row is linear in their items, given their system's matrix."""

@@ -51,7 +51,7 @@ class LowRankMember(RankingMember[L]):
         order = order if allowed.mask.all() else order[allowed.mask[order] != 0]
         if len(order) == self.rated.n_items <= self.settings.searched_items:
             items = np.arange(len(order), dtype=np.int32)
-            item_rows = self.item_factors()
+            item_rows = self.state["item_rows"][:-1]
         else:
             items = np.sort(order[: self.settings.searched_items])
             item_rows = self.state["item_rows"][items]

@@ -1,7 +1,5 @@
 """Neighbours by ridge regression, in closed form. Both members need a dense table, so they cover the popular items."""
 
-from dataclasses import replace
-
 import numpy as np
 from pydantic import Field
 
@@ -10,7 +8,7 @@ from members.data import RatingMatrix
 from members.kernels.jit import Ints, Matrix, MatrixOut
 from members.ranking.co_occurrence import damped, following_rows, rows_by_item
 from members.ranking.dense import inverse, product
-from members.ranking.history import ages, as_rows, reach, sequences, user_sums
+from members.ranking.history import ages, as_rows, most_popular, reach, sequences, user_sums
 from members.ranking.sparse import EMPTY, best_columns, dense_product
 from members.ranking.tables import Neighbours, TableMember, TableSettings
 
@@ -19,7 +17,7 @@ _LEAST_PENALTY = 1e-6  # of the Gram matrix's largest row sum, or single precisi
 
 class RegressionSettings(TableSettings):
     neighbours: int = Field(400, ge=1, le=100_000, description=TableSettings.model_fields["neighbours"].description)
-    penalty: float = Field(300, gt=0, description="The ridge penalty on the table's weights.")
+    penalty: float = Field(200, gt=0, description="The ridge penalty on the table's weights.")
     most_items: int = Field(
         4000,
         ge=1,
@@ -30,25 +28,15 @@ class RegressionSettings(TableSettings):
 
 class EaseSettings(RegressionSettings):
     user_damping: float = Field(
-        0.0, ge=0, le=1, description="A user counts as one over the relative size of their history to this power."
+        0.5, ge=0, le=1, description="A user counts as one over the relative size of their history to this power."
     )
-    penalty_per_row: float = Field(0.0, ge=0, description="Added to an item's penalty for each row that it has.")
+    penalty_per_row: float = Field(0.3, ge=0, description="Added to an item's penalty for each row that it has.")
 
 
 class NextItemSettings(RegressionSettings):
     decay: float = Field(0.8, ge=0, lt=1, description=TableSettings.model_fields["decay"].description)
     penalty: float = Field(100, gt=0, description=RegressionSettings.model_fields["penalty"].description)
     longest_history: int = Field(1000, ge=2, description="The most rows of one user, the newest, that it learns from.")
-
-
-def most_popular(history: RatingMatrix, most_items: int) -> tuple[RatingMatrix, Ints]:
-    """The rows of the most popular items, which are numbered afresh, and the positions that those items had."""
-    popularity = history.item_sums(history.values)
-    items = np.argsort(-popularity, kind="stable")[: min(most_items, np.count_nonzero(popularity))]
-    numbers = np.full(history.n_items, EMPTY, np.int32)
-    numbers[items] = np.arange(len(items))
-    renumbered = replace(history, items=numbers[history.items], n_items=len(items))
-    return renumbered.select(renumbered.items != EMPTY), items.astype(np.int32)
 
 
 def _ridge_inverse(gram: MatrixOut, penalty: float) -> MatrixOut:
@@ -74,11 +62,11 @@ def _regression_cost(settings: RegressionSettings, shape: Shape, pairs: float, t
 
 
 class Ease(TableMember[EaseSettings]):
-    """Steck's EASE (2019): each item is regressed on all the others. With X the users' weights,
+    """Steck's EASE (2019): each item is regressed on all the others. With X the weights, and U what each user counts,
 
-        P = (X'X + penalty * I)^-1,    table[j, i] = -P[j, i] / P[i, i]
+        G = X'UX,    P = (G + penalty * I + penalty_per_row * diagonal(G))^-1,    table[j, i] = -P[j, i] / P[i, i]
 
-    and each row keeps its largest entries.
+    and each row keeps its largest entries. The paper has `user_damping` and `penalty_per_row` at 0, and keeps all.
     """
 
     settings_class = EaseSettings

@@ -9,8 +9,8 @@ from pydantic import Field
 from members.contract import Training
 from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats, IntMatrix, IntMatrixOut, Ints, Matrix
-from members.layout import Array, Layout, State, misfit
-from members.ranking.contract import Contributions, RankingMember, RankingSettings, training_history
+from members.layout import Array, Layout, State
+from members.ranking.contract import Contributions, RankingMember, RankingSettings, own_history, training_history
 from members.ranking.history import profiles
 from members.ranking.sparse import EMPTY, Allowed, Runs, SparseRows, best_of_product, product_at
 
@@ -66,15 +66,8 @@ class TableMember(RankingMember[T]):
         state["table_start"] = np.append(0, np.cumsum(kept.sum(axis=1), dtype=np.int64))
         state["table_items"] = neighbours.items[kept]
         state["table_weights"] = neighbours.weights[kept]
+        history = own_history(settings, state, training.ratings, training.unrated)
         return cls(settings, training.ratings, state | _profile_arrays(history, settings.decay))
-
-    @classmethod
-    def restore(cls, settings: T, rated: Interactions, state: State) -> Self:
-        member = super().restore(settings, rated, state)
-        for name in ("table_items", "profile_items"):
-            if state[name].min(initial=0) < 0:  # a layout allows UNKNOWN, and these kernels do not
-                raise misfit(name)
-        return member
 
     def _table(self) -> Runs:
         return SparseRows(self.state["table_start"], self.state["table_items"], self.state["table_weights"]).as_runs()

@@ -61,7 +61,7 @@ class _Judge:
         for name, model in self.baselines.items():
             entry = find_member(model)
             training = Training(stage.ratings, stage.unrated)
-            members[name] = entry.member_class.fit(entry.settings(use_ratings=False), training)
+            members[name] = entry.member_class.fit(entry.settings(ratings="ignored"), training)
         return members
 
     def ranker(self, row: PlannedRow, blend: RankingBlend, stored: StoredStage) -> Ranker:

@@ -183,9 +183,11 @@ def test_a_folded_in_user_gets_the_list_that_the_fit_gives():
 
 def test_events_alone_give_a_personal_list_and_name_its_reasons():
     folded = ranker().fold_in(rated_rows([{}, {}]), item_rows([[3], [3, 90]]))
-    neighbours = np.argsort(-ranker().similarities(3))[:6]
-    first = int(folded.top(np.int32([0]), 1).items[0, 0])
-    assert first in neighbours
+    neighbours = np.argsort(-ranker().similarities(3))[:10]
+    personal = np.intersect1d(folded.top(np.int32([0]), 5).items, neighbours)
+    assert len(personal) >= 3
+    assert len(np.intersect1d(folded.top(np.int32([UNKNOWN]), 5).items, neighbours)) < 3
+    first = int(personal[0])
     reasons = folded.reasons(1, first)
     assert reasons.items[0] == 3
     assert reasons.amounts[0] > 0

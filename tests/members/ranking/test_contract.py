@@ -43,12 +43,14 @@ every_personal_member = pytest.mark.parametrize("name", PERSONAL)
 EXPECTED_NDCG = {
     "popular": 0.109,
     "recently-popular": 0.101,
-    "co-occurrence": 0.151,
+    "co-occurrence": 0.153,
     "transitions": 0.516,
-    "ease": 0.174,
+    "ease": 0.173,
     "next-item": 0.454,
-    "graph-filter": 0.156,
-    "implicit-als": 0.143,
+    "graph-filter": 0.180,
+    "implicit-als": 0.151,
+    "similar-histories": 0.511,
+    "sequence-network": 0.465,
 }
 
 
@@ -96,8 +98,9 @@ def test_it_is_rebuilt_from_its_settings_and_arrays(name):
     np.testing.assert_array_equal(rebuilt.predict(PAIRS), member.predict(PAIRS))
     np.testing.assert_array_equal(scores_for(rebuilt, {3: 5}, [4]), scores_for(member, {3: 5}, [4]))
     for key, array in member.state.items():
+        broken = np.append(array, np.int32(-1)) if member.layout[key].below else array[1:]
         with pytest.raises(ValueError, match="array"):
-            type(member).restore(stored, rated, member.state | {key: array[:-1]})
+            type(member).restore(stored, rated, member.state | {key: broken})
 
 
 @every_member
@@ -184,11 +187,16 @@ def test_contributions_come_from_the_users_own_items(name):
 @every_personal_member
 def test_a_dislike_pulls_in_nothing(name):
     member = fitted_member(name)
-    of_a_like = scores_for(member, {3: 5}, [])
-    np.testing.assert_array_equal(scores_for(member, {3: 1}, []), scores_for(member, {}, []))
-    assert not np.array_equal(of_a_like, scores_for(member, {}, []))
-    blind = fitted_member(name, use_ratings=False)
-    np.testing.assert_array_equal(scores_for(blind, {3: 1}, []), scores_for(blind, {}, [3]))
+
+    def after_rating(model, item, rating):
+        ratings = replace(rated_rows([{90: 5, item: rating}]), times=np.uint32([10**9, 10**9 + 1]))
+        return model.fold_in(ratings, item_rows([[]])).predict(all_pairs([0]))
+
+    for model in (member, fitted_member(name, ratings="dislikes")):
+        np.testing.assert_array_equal(after_rating(model, 3, 1), after_rating(model, 50, 1))
+        assert not np.array_equal(after_rating(model, 3, 5), after_rating(model, 50, 5))
+    blind = fitted_member(name, ratings="ignored")
+    np.testing.assert_array_equal(after_rating(blind, 3, 1), after_rating(blind, 3, 5))
 
 
 @every_member
@@ -275,7 +283,8 @@ def odd_trainings(draw):
 @given(training=odd_trainings())
 def test_odd_data_gives_finite_scores(name, training):
     entry = find_member(name)
-    member = entry.member_class.fit(entry.settings(), training)
+    with threads.using_threads():
+        member = entry.member_class.fit(entry.settings(), training)
     n_users, n_items = training.ratings.n_users, training.ratings.n_items
     users = np.arange(UNKNOWN, n_users, dtype=np.int32)
     for model in (member, member.fold_in(training.ratings, training.unrated)):
