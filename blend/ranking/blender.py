@@ -21,7 +21,7 @@ from members.ranking.contract import RankingMember
 from members.ranking.sparse import Allowed
 
 _FEWEST_USERS = 10  # with a hit among their candidates: with fewer, the first member does as well as a blend
-_CLEAR_LEAD = 3.0  # in standard errors: the best of several members is often ahead by less through luck
+_CLEAR_LEAD = 2.0  # in standard errors: the best of several members is often ahead by less through luck
 _OUTSIDERS = 16  # random items among each probe user's candidates
 _USERS_AT_ONCE = 32
 _LEARNING_RATE = 0.04

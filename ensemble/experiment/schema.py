@@ -294,4 +294,6 @@ class Experiment(Settings):
         shared = self.model_dump(include={"seed", "refit", "standardise", "list_length", "liked"})
         own = self.lists.model_dump(exclude_unset=True)
         own["split"] = own.get("split", {}) | {"kind": self.lists.split.kind or "random"}
+        if len(self.lists.blends) == 1:  # it has already given way to any member that is ahead by more than luck
+            own["serve"] = next(iter(self.lists.blends))
         return Experiment.model_validate(shared | own | {"objective": "ranking"})
