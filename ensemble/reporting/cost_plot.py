@@ -9,6 +9,7 @@ from ensemble.reporting.standings import Standing, Standings
 
 _MOST_DOTS = 16
 _SHORTEST_TIME = 0.001  # seconds
+_MOST_STRETCH = 3  # how many times as wide as on a phone the plot can be
 _DOT_SIZE = 8  # pixels
 _LABEL_HEIGHT = 14
 _DIRECTIONS = [(1, 0), (0, -1), (0, 1), (-1, 0), (1, -1), (1, 1), (-1, -1), (-1, 1)]  # from a dot to its label
@@ -31,16 +32,25 @@ class CostPlot(NamedTuple):
 
 
 class _Box(NamedTuple):
-    """In pixels, on the narrowest plot."""
+    """A mark or a label, in pixels. A wider plot moves the dots apart, but a label keeps its offset from its dot."""
 
-    centre: Point
+    dot: Point  # on the narrowest plot
+    offset: Point
     width: float
     height: float
 
+    @property
+    def centre(self) -> Point:
+        return Point(self.dot.x + self.offset.x, self.dot.y + self.offset.y)
+
     def overlaps(self, other: "_Box") -> bool:
-        across = abs(self.centre.x - other.centre.x) < (self.width + other.width) / 2
-        down = abs(self.centre.y - other.centre.y) < (self.height + other.height) / 2
-        return across and down
+        """On a plot of any width."""
+        if abs(self.centre.y - other.centre.y) >= (self.height + other.height) / 2:
+            return False
+        when_narrowest = self.centre.x - other.centre.x
+        when_widest = when_narrowest + (_MOST_STRETCH - 1) * (self.dot.x - other.dot.x)
+        reach = (self.width + other.width) / 2
+        return min(when_narrowest, when_widest) < reach and max(when_narrowest, when_widest) > -reach
 
 
 def best_for_their_time(rows: Sequence[Standing]) -> list[Standing]:
@@ -58,34 +68,32 @@ def _thinned(front: Sequence[Standing]) -> list[Standing]:
     return [*front[::-step], front[0]]
 
 
-def _label_boxes(centre: Point, label: str) -> list[_Box]:
+def _label_boxes(dot: Point, label: str) -> list[_Box]:
     """The places round a dot where its label could go, without reaching the labels of the axes."""
     width = (len(label) + 0.5) * CHARACTER_WIDTH
     boxes = []
     for right, down in _DIRECTIONS:
-        x = centre.x + right * (width + _DOT_SIZE + 3) / 2
-        y = centre.y + down * (_LABEL_HEIGHT + _DOT_SIZE + 1) / 2
-        if x > width / 2 and 0 <= y <= HEIGHT:
-            boxes.append(_Box(Point(x, y), width, _LABEL_HEIGHT))
+        offset = Point(right * (width + _DOT_SIZE + 3) / 2, down * (_LABEL_HEIGHT + _DOT_SIZE + 1) / 2)
+        box = _Box(dot, offset, width, _LABEL_HEIGHT)
+        if box.centre.x > width / 2 and 0 <= box.centre.y <= HEIGHT:
+            boxes.append(box)
     return boxes
 
 
 def _labelled_dots(points: dict[Standing, Point], x: Axis, y: Axis) -> list[Dot]:
     """Earlier points get room first."""
     marks: dict[Standing, _Box] = {}
-    for standing, point in list(points.items())[:_MOST_DOTS]:
-        centre = Point(x.place(point.x) / 100 * LEAST_WIDTH, (1 - y.place(point.y) / 100) * HEIGHT)
-        marks[standing] = _Box(centre, _DOT_SIZE, _DOT_SIZE)
+    for standing, point in points.items():
+        dot = Point(x.place(point.x) / 100 * LEAST_WIDTH, (1 - y.place(point.y) / 100) * HEIGHT)
+        marks[standing] = _Box(dot, Point(0, 0), _DOT_SIZE, _DOT_SIZE)
 
     taken = list(marks.values())
     dots = []
     for standing, mark in marks.items():
-        free = [box for box in _label_boxes(mark.centre, str(standing.rank)) if not any(map(box.overlaps, taken))]
+        free = [box for box in _label_boxes(mark.dot, str(standing.rank)) if not any(map(box.overlaps, taken))]
         if free:
-            label = free[0]
-            taken.append(label)
-            offset = Point(label.centre.x - mark.centre.x, label.centre.y - mark.centre.y)
-            dots.append(Dot(standing, points[standing], offset))
+            taken.append(free[0])
+            dots.append(Dot(standing, points[standing], free[0].offset))
     return dots
 
 
@@ -103,13 +111,14 @@ def cost_plot(standings: Standings, shown: Sequence[Standing]) -> CostPlot | Non
 
     front = best_for_their_time(list(points))
     others = [standing for standing in points if standing.row.kind != "corrected"]
-    wanted = {standing: points[standing] for standing in [*_thinned(front), *others]}
-    times = [point.x for point in wanted.values()]
-    figures = [point.y for point in wanted.values()]
+    by_importance = dict.fromkeys([standings.headline, *_thinned(front), *others])
+    wanted = [standing for standing in by_importance if standing in points][:_MOST_DOTS]
+    times = [points[standing].x for standing in wanted]
+    figures = [points[standing].y for standing in wanted]
     x = log_axis("Seconds of training", min(times), max(times)).for_across()
     y = linear_axis(f"Probe {standings.metric.name}", min(figures), max(figures))
 
-    dots = _labelled_dots(wanted, x, y)
+    dots = _labelled_dots({standing: points[standing] for standing in wanted}, x, y)
     named = {*front, *(dot.standing for dot in dots)}
     listed = [standing for standing in points if standing in named]
     line = Line("", CROWD, [points[standing] for standing in front])

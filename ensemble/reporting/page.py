@@ -79,6 +79,8 @@ def _correlations(analysis: Analysis, members: Sequence[Standing]) -> Correlatio
         return None
     matrix = analysis.correlations(members)
     is_known = np.isfinite(matrix)
+    if not is_known.any():
+        return None
     lowest = matrix.min(where=is_known, initial=1)
     depths = np.square((matrix - lowest) / (1 - lowest + 1e-9))
     return Correlations(members, np.where(is_known, matrix, np.array(None)).tolist(), depths.tolist())

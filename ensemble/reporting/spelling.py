@@ -18,13 +18,17 @@ _TIME_UNITS = (
 
 
 def score(value: float) -> str:
-    return f"{value:.4f}"
+    """With four decimals, or with fewer for errors in the hundreds and above, as those of prices can be."""
+    whole_digits = len(str(int(abs(value))))
+    decimals = min(4, max(0, 6 - whole_digits))
+    return f"{value:.{decimals}f}"
 
 
 def signed_score(value: float) -> str:
     if round(value, 4) == 0:
         return score(0)
-    return f"{value:+.4f}".replace("-", "\N{MINUS SIGN}")
+    sign = "+" if value > 0 else "\N{MINUS SIGN}"
+    return sign + score(abs(value))
 
 
 def share(value: float) -> str:

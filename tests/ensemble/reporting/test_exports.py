@@ -81,6 +81,11 @@ def test_a_deviation_has_the_unit_and_the_digits_of_its_mean(own_run):
     assert "| 18.2 ± 2.7 | 5.0 min ± 0.1 min |" in own_run.to_markdown()
 
 
+def test_large_errors_get_fewer_decimals(own_run):
+    own_run.results.leaderboard[0].probe_rmse = 70796.2865
+    assert "| 70796.3 |" in own_run.to_markdown()
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdfLaTeX")
 def test_latex_compiles_and_fits_the_page(own_run, folds, ranking, tmp_path):
