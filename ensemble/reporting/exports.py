@@ -6,11 +6,11 @@ import io
 from collections.abc import Callable, Sequence
 
 from ensemble.reporting.standings import Standing
-from ensemble.reporting.table import Table
+from ensemble.reporting.table import LeaderboardTable
 from ensemble.text import markdown_text, printable, spreadsheet_text
 
 
-def _cell_texts(table: Table, standing: Standing, escape: Callable[[str], str], bold: str) -> list[str]:
+def _cell_texts(table: LeaderboardTable, standing: Standing, escape: Callable[[str], str], bold: str) -> list[str]:
     """`bold` is a pattern, with `{}` for the text."""
     texts = []
     for column in table.columns.values():
@@ -26,7 +26,7 @@ def _cell_texts(table: Table, standing: Standing, escape: Callable[[str], str], 
     return texts
 
 
-def to_markdown(table: Table) -> str:
+def to_markdown(table: LeaderboardTable) -> str:
     columns = table.columns.values()
     lines = [
         [column.heading for column in columns],
@@ -37,7 +37,7 @@ def to_markdown(table: Table) -> str:
     return f"Table: {markdown_text(table.caption)}\n\n{body}"
 
 
-def to_notebook(table: Table) -> str:
+def to_notebook(table: LeaderboardTable) -> str:
     """The two classes keep MathJax from setting a name like `$c$` as a formula."""
     headings = "".join(f"<th>{column.heading}</th>" for column in table.columns.values())
     body = ""
@@ -50,7 +50,7 @@ def to_notebook(table: Table) -> str:
     )
 
 
-def _csv_columns(table: Table) -> dict[str, Sequence[float | str | None]]:
+def _csv_columns(table: LeaderboardTable) -> dict[str, Sequence[float | str | None]]:
     """CSV has neither a caption nor bold, so the last columns say what those would."""
     rows = table.standings.all
     data = table.standings.data
@@ -75,11 +75,11 @@ def _csv_columns(table: Table) -> dict[str, Sequence[float | str | None]]:
     return columns
 
 
-def _best_in(table: Table, standing: Standing) -> str:
+def _best_in(table: LeaderboardTable, standing: Standing) -> str:
     return " ".join(key for key, column in table.columns.items() if column.cells[standing].is_best)
 
 
-def to_csv(table: Table) -> str:
+def to_csv(table: LeaderboardTable) -> str:
     """With every digit."""
     columns = _csv_columns(table)
     text = io.StringIO()

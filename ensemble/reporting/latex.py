@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ensemble.reporting.standings import Standing
-from ensemble.reporting.table import Cell, Table, TableColumn
+from ensemble.reporting.table import Cell, LeaderboardTable, TableColumn
 from ensemble.text import printable
 
 _LEFT_OUT = ("kind", "gain", "epochs", "memory_bytes")  # a page has no room for these columns
@@ -89,7 +89,7 @@ def _natural_width(column: TableColumn, with_deviations: bool) -> float:
 class _Layout:
     """Where a table is too wide, deviations go under their means. If that is not enough, names are wrapped."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: LeaderboardTable) -> None:
         self.columns = [column for column in table.columns.values() if column.key not in _LEFT_OUT]
         self.columns[0] = replace(self.columns[0], heading="")  # the ranks explain themselves
         is_too_wide = sum(_natural_width(column, with_deviations=True) for column in self.columns) > _LINE_WIDTH
@@ -159,7 +159,7 @@ def _line(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _pages(table: Table, layout: _Layout) -> list[list[str]]:
+def _pages(table: LeaderboardTable, layout: _Layout) -> list[list[str]]:
     """A table cannot go on to the next page, so a long one is cut into several."""
     pages: list[list[str]] = [[]]
     height = 0
@@ -172,7 +172,7 @@ def _pages(table: Table, layout: _Layout) -> list[list[str]]:
     return pages
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: LeaderboardTable) -> str:
     layout = _Layout(table)
     title = _escaped(printable(table.standings.title))
     floats: list[str] = []

@@ -15,7 +15,7 @@ from ensemble.reporting.provenance import provenance_of
 from ensemble.reporting.rendering import render
 from ensemble.reporting.standings import ReportedRun, Standing, Standings
 from ensemble.reporting.stored import SavedModel, Side
-from ensemble.reporting.table import Table, make_table
+from ensemble.reporting.table import LeaderboardTable, make_table
 from ensemble.storage.results import ListsResults, StoredRun
 
 # These keep the page under 3 MB, and readable.
@@ -33,8 +33,8 @@ class DifferenceColumn(NamedTuple):
     cells: dict[Standing, Difference | None]
 
 
-class Leaderboard(NamedTuple):
-    table: Table
+class ShownLeaderboard(NamedTuple):
+    table: LeaderboardTable
     rows: list[Standing]  # those that the page shows
     differences: list[DifferenceColumn]
 
@@ -51,7 +51,9 @@ def _shown_rows(standings: Standings) -> list[Standing]:
     return [one for one in standings.all if one.rank is None or one.rank <= _MOST_ROWS or one in featured]
 
 
-def _difference_columns(table: Table, rows: Sequence[Standing], analysis: Analysis) -> list[DifferenceColumn]:
+def _difference_columns(
+    table: LeaderboardTable, rows: Sequence[Standing], analysis: Analysis
+) -> list[DifferenceColumn]:
     def column(key: str, heading: str, other_of: Callable[[Standing], Standing | None]) -> DifferenceColumn:
         return DifferenceColumn(key, heading, {row: analysis.difference(row, other_of(row)) for row in rows})
 
@@ -63,14 +65,14 @@ def _difference_columns(table: Table, rows: Sequence[Standing], analysis: Analys
     return [column for column in columns if any(column.cells.values())]
 
 
-def _lists_leaderboard(run: ReportedRun, lists: ListsResults) -> Leaderboard | None:
+def _lists_leaderboard(run: ReportedRun, lists: ListsResults) -> ShownLeaderboard | None:
     """Of the ranker that a run fitted beside its blend of ratings. It keeps no predictions, so it has no intervals."""
     if not any(row.probe_ndcg is not None for row in lists.leaderboard):
         return None
     # Its popular lists are rows of its own, and the blend's `baseline` says nothing about lists.
     results = run.results.changed(objective="ranking", leaderboard=lists.leaderboard, served=lists.served, baseline={})
     standings = Standings([StoredRun(run.folder, results)])
-    return Leaderboard(make_table(standings), _shown_rows(standings), [])
+    return ShownLeaderboard(make_table(standings), _shown_rows(standings), [])
 
 
 def _correlations(analysis: Analysis, members: Sequence[Standing]) -> Correlations | None:
@@ -119,7 +121,7 @@ def report_page(runs: Sequence[StoredRun], items: Sequence[str], baseline: str |
         title=standings.title,
         standings=standings,
         has_tiny_probe=standings.data.rows.get("probe", 0) < FEWEST_ROWS,
-        leaderboard=Leaderboard(table, rows, _difference_columns(table, rows, analysis)),
+        leaderboard=ShownLeaderboard(table, rows, _difference_columns(table, rows, analysis)),
         lists_of={run: _lists_leaderboard(run, run.results.lists) for run in standings.runs if run.results.lists},
         members=members,
         analysis=analysis,

@@ -39,7 +39,7 @@ class TableColumn:
 
 
 @dataclass(frozen=True)
-class Table:
+class LeaderboardTable:
     standings: Standings
     columns: dict[str, TableColumn]  # by key; only those with a value
     significance: Significance | None
@@ -160,7 +160,7 @@ class _ColumnMaker:
         return standing.run.label if self._standings.has_several_runs and standing.rank else ""
 
 
-def make_table(standings: Standings, baseline: str | None = None) -> Table:
+def make_table(standings: Standings, baseline: str | None = None) -> LeaderboardTable:
     """`baseline` names the row to test the others against."""
     significance = None if baseline is None else against_baseline(standings, baseline)
     make = _ColumnMaker(standings, significance)
@@ -183,4 +183,4 @@ def make_table(standings: Standings, baseline: str | None = None) -> Table:
         make.texts("uses", "Uses", _uses),
     ]
     filled = [column for column in columns if any(cell.text for cell in column.cells.values())]
-    return Table(standings, {column.key: column for column in filled}, significance)
+    return LeaderboardTable(standings, {column.key: column for column in filled}, significance)

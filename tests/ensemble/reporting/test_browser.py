@@ -7,6 +7,7 @@ import pytest
 import ensemble
 from ensemble.experiment.paper_targets import PaperTarget
 from ensemble.reporting import write_targets_report
+from ensemble.reporting.stored import SavedModel
 from support import command
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -51,10 +52,17 @@ def visit(tab):
 
 @pytest.fixture(scope="module")
 def wide(experiment, tmp_path_factory):
-    """A long leaderboard of long names."""
+    """A long leaderboard of long names, with supports in the hundreds and thousands."""
     members = {"W" * 60: {"model": "brismf", "epochs": 2, "factors": {"grid": list(range(1, 26))}}}
     keys = experiment | {"members": members, "targets": experiment["targets"][:3]}
-    return ensemble.run(keys, tmp_path_factory.mktemp("runs") / "wide", workers=1)
+    support = SavedModel.support
+
+    def larger_support(model, side, with_events):
+        return {name: 47 * count for name, count in support(model, side, with_events).items()}
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(SavedModel, "support", larger_support)
+        return ensemble.run(keys, tmp_path_factory.mktemp("runs") / "wide", workers=1)
 
 
 def column(page, key, section="#leaderboard"):
