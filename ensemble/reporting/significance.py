@@ -1,7 +1,7 @@
 """Whether rows differ from a chosen baseline by more than chance: paired t-tests over users, with Holm's correction.
 
 A user's lines are added up over all folds and seeds before the test. So each user counts once however often the
-experiment is repeated, and the totals add up to the very figure that the table shows.
+experiment is repeated, and weighs in the test as they do in the figure.
 """
 
 from collections.abc import Sequence
