@@ -11,9 +11,10 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, get_args
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from members.data import Interactions, Pairs, Probe, RatingMatrix
+from members.attributes import Attributes
+from members.data import Interactions, Pairs, Probe, RatingMatrix, Side
 from members.kernels.jit import Floats, Ints, Matrix
-from members.layout import Layout, State, check_layout
+from members.layout import Layout, State, check_layout, state_of_users
 
 
 def _choices(annotation: Any) -> list[str]:
@@ -177,6 +178,7 @@ class Training:
         seed: What all of the fit's random numbers must come from.
         forecasting: Whether the queries come after the ratings in time.
         observer: Where progress and checkpoints go.
+        attributes: Those of the users and of the items, under `"user"` and `"item"`, where there are any.
 
     Example:
         >>> pairs = Pairs(users=np.int32([0, 0, 1]), items=np.int32([0, 1, 1]))
@@ -191,6 +193,7 @@ class Training:
     seed: int = 0
     forecasting: bool = False
     observer: Observer = field(default_factory=Observer)
+    attributes: Mapping[Side, Attributes] = field(default_factory=dict)
 
 
 class Member(ABC, Generic[S]):
@@ -208,6 +211,8 @@ class Member(ABC, Generic[S]):
         uses_unrated: Whether it learns from `Training.unrated`.
         has_item_factors: Whether it has `item_factors`, which most corrections need.
         has_user_factors: Whether it has `user_factors`, which the user-based corrections need.
+        describes_newcomers: Whether it predicts from attributes alone. Only then is it asked about positions that are
+            `members.data.hidden`, or that `with_attributes` has added.
 
     Example:
         >>> from members.layout import Array
@@ -240,6 +245,7 @@ class Member(ABC, Generic[S]):
     uses_unrated: ClassVar[bool] = False
     has_item_factors: ClassVar[bool] = False
     has_user_factors: ClassVar[bool] = False
+    describes_newcomers: ClassVar[bool] = False
 
     def __init__(self, settings: S, rated: Interactions, state: State) -> None:
         self.settings = settings
@@ -328,6 +334,25 @@ class Member(ABC, Generic[S]):
             **arrays: The arrays of the state that describe users. The others are shared with this member.
         """
         return type(self)(self.settings, ratings, self.state | arrays)
+
+    def with_attributes(self, side: Side, positions: Ints, attributes: Attributes) -> Self:
+        """Where `describes_newcomers` is true: this member, for users or items whose attributes came after the fit.
+
+        Args:
+            side: Whether they are users or items.
+            positions: Theirs. New items follow on from the positions that it knows.
+            attributes: A row for each of them.
+        """
+        return self
+
+    def of_users(self, users: Ints, rated: Interactions) -> Self:
+        """This member with nothing left of its other users. Extend it if `layout` does not show what is a user's.
+
+        Args:
+            users: The rising positions of the users to keep, who are then numbered from 0.
+            rated: Their rows.
+        """
+        return type(self)(self.settings, rated, state_of_users(self.layout, self.state, users, self.rated.start))
 
     def score_all_items(self, users: Ints) -> Matrix | None:
         """Score every item at once, if there is a faster way to that than `predict`.

@@ -20,6 +20,22 @@ NO_TIMES: Times = np.zeros(0, np.uint32)  # what kernels get for undated data: t
 Side = Literal["user", "item"]
 
 
+def hidden(positions: Ints) -> Ints:
+    """Positions that stand for the same users or items as if they were new: with attributes, and without ratings."""
+    return UNKNOWN - 1 - positions
+
+
+def unhidden(positions: Ints) -> Ints:
+    """The positions that `hidden` ones stand for. Others stay as they are."""
+    return np.where(positions < UNKNOWN, hidden(positions), positions)
+
+
+def _within(positions: Ints, count: int) -> Ints:
+    if positions.min(initial=0) >= UNKNOWN and positions.max(initial=UNKNOWN) < count:
+        return positions
+    return np.where((positions >= 0) & (positions < count), positions, np.int32(UNKNOWN))
+
+
 @dataclass(frozen=True)
 class Pairs:
     """Users and items side by side, in any order.
@@ -75,6 +91,10 @@ class Pairs:
     def undated(self) -> "Pairs":
         """The same pairs without their times."""
         return Pairs(self.users, self.items)
+
+    def within(self, known: "Interactions") -> "Pairs":
+        """With UNKNOWN for each newcomer: a position that is `hidden`, or lies beyond the known users or items."""
+        return Pairs(_within(self.users, known.n_users), _within(self.items, known.n_items), self.times)
 
 
 class SparseMatrix(NamedTuple):

@@ -8,7 +8,7 @@ from members.contract import Member, S
 from members.data import Pairs
 from members.kernels.jit import Floats, FloatsOut, Ints, Matrix, MatrixOut, lean_kernel
 from members.kernels.threads import for_rows
-from members.kernels.vectors import LANES, dot, prefetch_rows
+from members.kernels.vectors import LANES, aligned_zeros, dot, prefetch_rows
 from members.layout import Array, Layout
 
 # Biases are coordinates, as in section 3.2 of Takács et al.: each faces a constant 1 in the other side's row.
@@ -75,6 +75,16 @@ def fill_cold_rows(rows: MatrixOut, counts: np.ndarray, average: Floats | None =
         rows[cold] = 0
         average = rows.sum(axis=0) / np.float32(max(1, len(rows) - len(cold)))
     rows[cold] = average
+
+
+def with_rows(rows: Matrix, positions: Ints, changed: Matrix) -> MatrixOut:
+    """A copy with these rows changed. It grows to hold them, and its last row, that of an unknown id, stays last."""
+    count = max(len(rows) - 1, int(positions.max(initial=-1)) + 1)
+    copy = aligned_zeros(count + 1, rows.shape[1])
+    copy[: len(rows) - 1] = rows[:-1]
+    copy[len(rows) - 1 :] = rows[-1]
+    copy[positions] = changed
+    return copy
 
 
 class FactorMember(Member[S]):

@@ -90,3 +90,32 @@ def check_layout(layout: Layout, state: State, **sizes: int) -> None:
         for name, declared in layout.items():
             if not fits(declared, state[name], sizes):
                 raise misfit(name)
+
+
+def _rows_in_runs(start: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    is_kept = np.zeros(len(start) - 1, bool)
+    is_kept[runs] = True
+    return np.flatnonzero(np.repeat(is_kept, np.diff(start)))
+
+
+def state_of_users(layout: Layout, state: State, users: np.ndarray, rating_start: np.ndarray) -> State:
+    """The arrays without the entries of the users who are not among `users`.
+
+    An entry is a user's if it lies along an axis `users` or `ratings`, or in a run that their offsets mark.
+    """
+    kept = {
+        "users": users,
+        "users+1": np.append(users, len(rating_start) - 1),
+        "ratings": _rows_in_runs(rating_start, users),
+    }
+    offsets = {}
+    for name, declared in layout.items():
+        if declared.offsets_into and declared.shape == "users+1":
+            kept[declared.offsets_into] = _rows_in_runs(state[name], users)
+            offsets[name] = np.append(0, np.cumsum(np.diff(state[name])[users])).astype(declared.dtype)
+    arrays = dict(state)
+    for name, declared in layout.items():
+        for axis, word in enumerate(declared.shape.split()):
+            if word in kept:
+                arrays[name] = arrays[name].take(kept[word], axis=axis)
+    return arrays | offsets

@@ -57,6 +57,7 @@ BUILT_IN = [
     Entry("neighbourhood-als", "members.least_squares.neighbourhood_als:NeighbourhoodAls"),
     Entry("autoencoder", "members.autoencoder.member:Autoencoder"),
     Entry("gibbs", "members.gibbs.member:GibbsFactorization"),
+    Entry("content", "members.content.ratings:Content"),
     *(Entry(name, "members.sgd.member:SgdFactorization", settings) for name, settings in VARIANTS.items()),
     Entry("rbm", "members.rbm.member:Rbm"),
     Entry("conditional-rbm", "members.rbm.member:ConditionalRbm"),

@@ -30,6 +30,7 @@ class GibbsFactorization(IterativeMember[GibbsSettings]):
         target ~ Normal(score, 1 / (a * w_u * w_i))
         (p_u, b_u) ~ Normal(m + m' * log(1 + n_u) + sum of y_j over N(u) / sqrt|N(u)|, diagonal / s_u);  items mirrored
 
+    Where users or items have attributes, their first principal components add to the prior mean as log(1 + n) does.
     N(u) holds the user's rated and unrated items. The noise weights w and the prior weights s have gamma priors of
     mean 1, and every precision is sampled. The target is the rating or, under ordered probit, a latent value between
     two of the user's own cut points; the prediction is then the expected rating.
@@ -126,6 +127,20 @@ class GibbsFactorization(IterativeMember[GibbsSettings]):
         balance = (self.state["user_prior_variance"] / (variance + 1e-12)) ** 0.25
         is_constant = variance <= 1e-9
         return aligned_copy(rows * balance * ~is_constant)
+
+    def of_users(self, users: Ints, rated: Interactions) -> Self:
+        starts = self.state["user_effect_start"]
+        sizes = np.diff(starts, axis=1)
+        is_kept = np.zeros(sizes.shape, bool)
+        is_kept[:, users] = True
+        effects = np.repeat(is_kept.reshape(-1), sizes.reshape(-1))
+        kept_before = np.append(0, np.cumsum(effects)).astype(np.int32)
+        of_effects = {
+            "user_effects": self.state["user_effects"][effects],
+            "user_buckets": self.state["user_buckets"][effects],
+            "user_effect_start": kept_before[starts.take(np.append(users, [-2, -1]), axis=1)],
+        }
+        return type(self)(self.settings, rated, super().of_users(users, rated).state | of_effects)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         contexts = fold_in.contexts_of(self.state, ratings)

@@ -1,9 +1,10 @@
 """What is expected of a side's rows before their ratings are seen. It is learnt from the rows themselves.
 
     prior mean of row r = trend[0] + trend[1] * log(1 + ratings of r) + sum of y_j over j in N(r) / sqrt|N(r)|
+                          + the summary of r's attributes, if any, times their slopes
 
 N(r) holds the other side's rows that r has an interaction with, rated or not, and y are their *implicit factors*.
-The trend and y are the coefficients of a Bayesian linear regression of the rows. Each column has a regression of its
+The trend, y and the slopes are the coefficients of a Bayesian linear regression of the rows. Each column has a regression of its
 own, and a *block* of LANES columns is drawn at a time. A *residual* is a row less its prior mean.
 """
 
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from members.attributes import Attributes, Summary
 from members.data import key_counts
 from members.factors import BIASES, constant_beside
 from members.gibbs.draws import Move, draw_precision, draw_stream, draw_weights
@@ -26,6 +28,9 @@ COVARIATES = 2  # of the trend
 _FIRST_BIAS_PRECISION = 10
 _FIRST_FACTOR_PRECISION = 20
 _FIRST_IMPLICIT_PRECISION = 80
+
+_FIRST_SLOPE_PRECISION = 50  # times that of a row, like the next
+_LEAST_SLOPE_PRECISION = 1
 
 _PINNED = 1e30  # the precision that keeps the implicit factors of a fixed coordinate at 0
 
@@ -110,6 +115,15 @@ def trend_covariates(counts: np.ndarray) -> Matrix:
     return np.stack([np.ones(len(counts)), np.log1p(counts)], axis=1).astype(np.float32)
 
 
+def _summaries(attributes: Attributes | None, has_ratings: np.ndarray) -> Matrix:
+    """They are 0 for a row without ratings, which must stay as the unknown id's."""
+    if attributes is None:
+        return np.zeros((len(has_ratings), 0), np.float32)
+    attributes = attributes.padded(len(has_ratings))
+    summary = Summary.of(attributes, np.flatnonzero(has_ratings & attributes.is_described))
+    return summary.components(attributes) * has_ratings[:, None]
+
+
 def _zero_blocks(blocks: int, rows: int) -> np.ndarray:
     return aligned_zeros(blocks * rows, LANES).reshape(blocks, rows, LANES)
 
@@ -123,9 +137,18 @@ class SampledPrior:
         factors: The number of factors in a row.
         bias_at: The coordinate of this side's bias.
         shape: That of the gamma prior on the rows' weights.
+        attributes: Those of all rows but the last, or None.
     """
 
-    def __init__(self, counts: Longs, feedback: Feedback | None, factors: int, bias_at: int, shape: float) -> None:
+    def __init__(
+        self,
+        counts: Longs,
+        feedback: Feedback | None,
+        factors: int,
+        bias_at: int,
+        shape: float,
+        attributes: Attributes | None = None,
+    ) -> None:
         n_rows = len(counts)
         width = padded(BIASES + factors)
         self.feedback = feedback
@@ -139,6 +162,7 @@ class SampledPrior:
         self.scale = np.zeros(n_rows, np.float32)
         if feedback:
             self.scale[:] = np.maximum(1, key_counts(feedback.rows, n_rows)) ** -0.5
+        self.summaries = _summaries(attributes, self.has_ratings)
         self._residuals = _zero_blocks(self.blocks, n_rows)
 
         self.trend = np.zeros((COVARIATES, width), np.float32)
@@ -151,6 +175,8 @@ class SampledPrior:
         self.weight = np.ones(n_rows, np.float32)
         self.implicit_factors = _zero_blocks(self.blocks, len(feedback.start) - 1 if feedback else 0)
         self.implicit_precision = np.full(width, _FIRST_IMPLICIT_PRECISION, np.float32)
+        self.slopes = np.zeros((self.summaries.shape[1], width), np.float32)
+        self.slope_precision = np.full(self.blocks, _FIRST_SLOPE_PRECISION, np.float32)
 
     def arrays(self) -> State:
         """All that a sweep changes."""
@@ -161,6 +187,8 @@ class SampledPrior:
             "prior_weight": self.weight,
             "implicit_factors": self.implicit_factors,
             "implicit_precision": self.implicit_precision,
+            "slopes": self.slopes,
+            "slope_precision": self.slope_precision,
         }
 
     def for_kernel(self) -> Prior:
@@ -180,6 +208,8 @@ class SampledPrior:
 
         _find_residuals(rows, self.mean, columns.start, residuals)
         self._draw_trend(columns, residuals, precision, weight, rng)
+        if len(self.slopes):  # with random numbers of their own, so that useless attributes leave the chain as it was
+            self._draw_slopes(block, residuals, precision, weight, rng.spawn(1)[0])
         if self.feedback:
             regression = Regression(
                 feedback=self.feedback,
@@ -210,6 +240,24 @@ class SampledPrior:
         change = ((to_mean + noise) * self.free[columns]).astype(np.float32)
         self.trend[:, columns] += change
         _shift_residuals(self.covariates, change, residuals)
+
+    def _draw_slopes(
+        self, block: int, residuals: MatrixOut, precision: Floats, weight: Floats, rng: np.random.Generator
+    ) -> None:
+        """As the trend, but with a prior whose width is drawn too. So attributes that say nothing shrink away."""
+        columns = slice(block * LANES, (block + 1) * LANES)
+        free = self.free[columns]
+        slopes = self.slopes[:, columns]
+        weighted = self.summaries.T * weight
+        gram = (weighted @ self.summaries).astype(np.float64)
+        covariance = np.linalg.inv(gram + self.slope_precision[block] * np.eye(len(slopes)))
+        to_mean = covariance @ (weighted @ residuals - self.slope_precision[block] * slopes)
+        noise = np.linalg.cholesky(covariance) @ rng.standard_normal(slopes.shape) / np.sqrt(precision)
+        change = ((to_mean + noise) * free).astype(np.float32)
+        slopes += change
+        residuals -= self.summaries @ change
+        drawn = draw_precision(rng, np.square(slopes).sum(axis=0) @ precision, len(slopes) * free.sum())
+        self.slope_precision[block] = max(float(drawn), _LEAST_SLOPE_PRECISION)
 
     def _draw_implicit_precision(self, columns: slice, factors: Matrix, rng: np.random.Generator) -> None:
         squares = np.einsum("jk,jk->k", factors, factors)

@@ -240,8 +240,13 @@ class Sampler(FixedTrainer[GibbsSettings]):
             item_feedback = Feedback(interactions.start, interactions.items)
 
         factors = settings.factors
-        user_prior = SampledPrior(user_ratings.counts(), user_feedback, factors, USER_BIAS, settings.user_prior_shape)
-        item_prior = SampledPrior(item_ratings.counts(), item_feedback, factors, ITEM_BIAS, settings.item_prior_shape)
+        attributes = self.training.attributes if settings.attributes else {}
+        user_prior = SampledPrior(
+            user_ratings.counts(), user_feedback, factors, USER_BIAS, settings.user_prior_shape, attributes.get("user")
+        )
+        item_prior = SampledPrior(
+            item_ratings.counts(), item_feedback, factors, ITEM_BIAS, settings.item_prior_shape, attributes.get("item")
+        )
         self.users = SampledSide(user_ratings, of_users, user_prior, USER_BIAS, settings.user_noise_shape)
         self.items = SampledSide(item_ratings, of_items, item_prior, ITEM_BIAS, settings.item_noise_shape)
         self.sides = {"user": self.users, "item": self.items}

@@ -17,6 +17,7 @@ class GibbsSettings(SamplerSettings):
     )
     levels: int = Field(12, ge=2, le=32, description="The most levels under `probit`. A finer scale is cut into bins.")
     implicit: bool = Field(True, description="Whether to learn from which items each user chose, rated or not.")
+    attributes: bool = Field(True, description="Whether the users' and items' attributes, if any, inform the priors.")
     time_effects: bool = Field(True, description="Whether to learn from the ratings' times.")
     user_noise_shape: float = Field(15, gt=0, description="Larger makes the users more alike in how noisy they are.")
     item_noise_shape: float = Field(50, gt=0, description="Larger makes the items more alike in how noisy they are.")
