@@ -9,10 +9,12 @@ import numpy as np
 from blend.blender import BASELINE, Blend, Bounds, Columns, Design
 from blend.features import no_features, query_features
 from blend.intervals import interval
+from blend.new_items import FoldedItems
 from blend.predictor import Predictor
 from blend.routing import Blends
+from members.attributes import Attributes
 from members.contract import Member
-from members.data import Interactions, Pairs, RatingMatrix
+from members.data import Interactions, Pairs, RatingMatrix, Side
 from members.kernels.jit import Floats, Ints, Matrix
 
 _PAIRS_AT_ONCE = 2**20
@@ -31,17 +33,19 @@ class Stack:
     item_features: Matrix
     blends: Blends
     bounds: Bounds
+    folded_items: FoldedItems | None = None
 
     def design(self, blend: Blend, pairs: Pairs, with_features: bool = False) -> Design:
         """What the blend needs to know of these pairs."""
-        pairs = pairs if blend.dated else pairs.undated()
+        described = pairs if blend.dated else pairs.undated()
+        pairs = described.within(self.ratings)
         needed = set(blend.needed_columns)
         columns: Columns = {}
         for name, predictor in self.predictors.items():
             if needed.intersection(predictor.column_names()[1:]):
                 columns |= predictor.columns(pairs)
             elif name in needed:
-                columns[name] = predictor.predict(pairs)
+                columns[name] = predictor.predict(described if predictor.member.describes_newcomers else pairs)
         if BASELINE in needed and self.baseline:
             columns[BASELINE] = self.baseline.predict(pairs)
         if with_features or blend.uses_features:
@@ -51,25 +55,40 @@ class Stack:
     def parts(self, pairs: Pairs) -> Iterator[tuple[Blend, np.ndarray]]:
         """Batches of rows, each with the blend that answers them."""
         # User by user, so that each one's residuals are worked out once however long the request is.
-        order = pairs.order_by_user()
+        known = pairs.within(self.ratings)
+        order = known.order_by_user()
         for at in range(0, len(pairs), _PAIRS_AT_ONCE):
             batch = order[at : at + _PAIRS_AT_ONCE]
-            questions = self.blends.questions(pairs.take(batch), self.ratings, self.item_features)
+            questions = self.blends.questions(known.take(batch), self.ratings, self.item_features)
             for blend, rows in self.blends.parts(questions):
                 yield blend, batch[rows]
+
+    def _with_later_ratings(self, pairs: Pairs, predictions: Floats) -> Floats:
+        if self.folded_items is None:
+            return predictions
+        changes = self.folded_items.changes(pairs, pairs.within(self.ratings).users, self.predict_roughly)
+        return np.clip(predictions + changes, *self.bounds)
+
+    def predict_roughly(self, pairs: Pairs) -> Floats:
+        """By the weightiest member alone, for known users and items."""
+        if self.baseline and self.blends.undated.trust < 0.5:
+            return self.baseline.predict(pairs)
+        return self.by_weight()[0].predict(pairs)
 
     def predict(self, pairs: Pairs) -> Floats:
         predictions = np.empty(len(pairs), np.float32)
         for blend, rows in self.parts(pairs):
-            predictions[rows] = blend.predict(self.design(blend, pairs.take(rows)), self.bounds)
+            own = pairs.take(rows)
+            predictions[rows] = self._with_later_ratings(own, blend.predict(self.design(blend, own), self.bounds))
         return predictions
 
     def predict_interval(self, pairs: Pairs, tails: tuple[float, float]) -> Matrix:
         """Three rows: the predictions, and their lower and upper bounds, which are not clipped."""
         answers = np.empty((3, len(pairs)), np.float32)
         for blend, rows in self.parts(pairs):
-            design = self.design(blend, pairs.take(rows), with_features=True)
-            predictions = blend.predict(design, self.bounds)
+            own = pairs.take(rows)
+            design = self.design(blend, own, with_features=True)
+            predictions = self._with_later_ratings(own, blend.predict(design, self.bounds))
             answers[:, rows] = predictions, *interval(blend.state, predictions, design.features, tails)
         return answers
 
@@ -96,6 +115,16 @@ class Stack:
                 factors = predictor.member.item_factors()
                 return unit_rows(factors - factors.mean(axis=0))
         return None
+
+    def with_attributes(self, side: Side, positions: Ints, attributes: Attributes) -> "Stack":
+        """For users or items whose attributes came after the fit. Their positions may lie beyond those of `ratings`."""
+        predictors = dict(self.predictors)
+        for name, predictor in self.predictors.items():
+            if predictor.member.describes_newcomers:
+                predictors[name] = replace(
+                    predictor, member=predictor.member.with_attributes(side, positions, attributes)
+                )
+        return replace(self, predictors=predictors)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> "Stack":
         """The same model for other users, without retraining."""

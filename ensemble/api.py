@@ -86,6 +86,8 @@ def fit(
     seed: int = 0,
     unrated: Any = None,
     titles: Any = None,
+    item_attributes: Any = None,
+    user_attributes: Any = None,
     out: str | Path | None = None,
     workers: int | None = None,
     memory: float | None = None,
@@ -100,7 +102,7 @@ def fit(
     """
     from ensemble.running.fitting import FitRequest, run_fit
 
-    request = FitRequest(ratings, {}, unrated, titles, preset, split, seed)
+    request = FitRequest(ratings, {}, unrated, titles, item_attributes, user_attributes, preset, split, seed)
     with _folder_or_temporary(out) as folder:
         run = run_fit(request, folder, workers, address, memory, progress)
         for failure in run.results.failures:

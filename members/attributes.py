@@ -55,6 +55,11 @@ class Attributes:
         return Attributes(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data, group_start)
 
     @staticmethod
+    def none(n_rows: int, group_start: Longs) -> "Attributes":
+        """So many rows without entries."""
+        return Attributes(np.zeros(n_rows + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32), group_start)
+
+    @staticmethod
     def restore(arrays: State, n_rows: int) -> "Attributes":
         """Raises ValueError if the arrays do not fit together."""
         layout = {
@@ -94,6 +99,17 @@ class Attributes:
         start = np.append(0, np.cumsum(counts))
         entries = np.arange(start[-1]) + np.repeat(self.start[rows] - start[:-1], counts)
         return Attributes(start, self.features[entries], self.values[entries], self.group_start)
+
+    def with_rows(self, positions: Ints, rows: "Attributes", is_replaced: np.ndarray) -> "Attributes":
+        """At these distinct positions, the features of the mask `is_replaced` are those of `rows`."""
+        from scipy.sparse import vstack
+
+        kept = self.take(positions)
+        kept = replace(kept, values=kept.values * ~is_replaced[kept.features])
+        both = Attributes.of(vstack([self.matrix(), kept.matrix() + rows.matrix()], format="csr"), self.group_start)
+        sources = np.arange(len(self))
+        sources[positions] = len(self) + np.arange(len(positions))
+        return both.take(sources)
 
     def padded(self, n_rows: int) -> "Attributes":
         """With empty rows at the end, up to this many in all."""

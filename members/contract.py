@@ -212,7 +212,7 @@ class Member(ABC, Generic[S]):
         has_item_factors: Whether it has `item_factors`, which most corrections need.
         has_user_factors: Whether it has `user_factors`, which the user-based corrections need.
         describes_newcomers: Whether it predicts from attributes alone. Only then is it asked about positions that are
-            `members.data.hidden`, or that `with_attributes` has added.
+            `members.data.hidden`, or lie beyond those of the fit.
 
     Example:
         >>> from members.layout import Array

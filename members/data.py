@@ -18,6 +18,7 @@ DAY = 86_400
 NO_TIMES: Times = np.zeros(0, np.uint32)  # what kernels get for undated data: they test `len(times)`
 
 Side = Literal["user", "item"]
+SIDES: tuple[Side, Side] = ("user", "item")
 
 
 def hidden(positions: Ints) -> Ints:

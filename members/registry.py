@@ -73,6 +73,7 @@ BUILT_IN = [
     Entry("ease", "members.ranking.regression:Ease"),
     Entry("next-item", "members.ranking.regression:NextItem"),
     Entry("graph-filter", "members.ranking.graph_filter:GraphFilter"),
+    Entry("content-picks", "members.content.picks:ContentPicks"),
     Entry("implicit-als", "members.ranking.implicit_als:ImplicitAls"),
     Entry("similar-histories", "members.ranking.similar_histories:SimilarHistories"),
     Entry("sequence-network", "members.ranking.sequence.member:SequenceNetwork"),

@@ -13,9 +13,10 @@ import numpy as np
 from blend.ranking.blend import USUAL_LENGTH, RankingBlend
 from blend.ranking.features import row_counts
 from blend.ranking.ranker import Ranker
+from members.attributes import Attributes
 from members.content.picks import ContentPicks, Expected
 from members.contract import Cost, Shape, Training
-from members.data import Interactions, RatingMatrix
+from members.data import UNKNOWN, Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats, Ints, Matrix, MatrixOut
 from members.kernels.vectors import aligned_copy
 from members.ranking.contract import NO_CONTRIBUTIONS, Contributions
@@ -139,14 +140,21 @@ class Tastes:
         return (level[:, None] + spread[:, None] * gain).astype(np.float32)
 
 
-def leaning_rows(member: ContentPicks, popular: Floats) -> ItemRows:
-    """Times `leanings`, they give what is popular now, raised or lowered by how much likelier the user's pick is."""
-    rows = member.state["filter_rows"][:-1]
-    chances = np.maximum(rows @ member.state["user_regression_average"], 0)
+def by_attributes(ranker: Ranker, attributes: Attributes) -> Ranker | None:
+    """For users who have these attributes and no rows. None if no member has learnt from users' attributes.
+
+    It lists what is popular now, raised or lowered by how much likelier than the average user's their pick is.
+    """
+    members = [one for one in ranker.members.values() if isinstance(one, ContentPicks) and one.describes("user")]
+    if not members:
+        return None
+    n_items = ranker.ratings.n_items
+    popular = ranker.popular.predict(Pairs(np.full(n_items, UNKNOWN, np.int32), np.arange(n_items, dtype=np.int32)))
+    rows = members[0].state["filter_rows"][:-1]
+    average = members[0].state["user_regression_average"]
+    chances = np.maximum(rows @ average, 0)
     smoothed = chances + _SMOOTHING * chances.max() + np.float32(1e-12)
-    return ItemRows.of(np.column_stack([rows / smoothed[:, None], np.ones(len(rows))]) * popular[:, None])
-
-
-def leanings(member: ContentPicks, expected_rows: Matrix) -> Matrix:
-    """`expected_rows` are those of `ContentPicks.expected_of_users`."""
-    return np.column_stack([expected_rows - member.state["user_regression_average"], np.ones(len(expected_rows))])
+    items = ItemRows.of(np.column_stack([rows / smoothed[:, None], np.ones(n_items)]) * popular[:, None])
+    users = np.column_stack([members[0].expected_of_users(attributes) - average, np.ones(len(attributes))])
+    nothing = RatingMatrix.of(Pairs(np.zeros(0, np.int32), np.zeros(0, np.int32)), popular[:0], len(users), n_items)
+    return items.ranker(users, nothing, nothing)

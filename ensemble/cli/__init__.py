@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from ensemble.cli import experiments, ratings, report, reproduce, serving
+from ensemble.cli import experiments, ratings, report, reproduce, serving, update
 from ensemble.cli.options import with_input_options
 from ensemble.cli.stopping import stopping_on_signals
 from ensemble.errors import EnsembleError, InputError
@@ -29,6 +29,7 @@ for command in (
     serving.evaluate,
     serving.similar,
     serving.explain,
+    update.update,
     experiments.run,
     reproduce.reproduce,
     report.report,

@@ -17,6 +17,8 @@ Address = Annotated[
     str | None, typer.Option(help="Train on the Ray cluster at this host:port, or `local`.  [default: RAY_ADDRESS]")
 ]
 Titles = Annotated[Path | None, typer.Option(help="A file of items and their titles.")]
+ItemAttributes = Annotated[Path | None, typer.Option(help="A table about the items, such as genres or descriptions.")]
+UserAttributes = Annotated[Path | None, typer.Option(help="A table about the users, such as age or country.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="From fit, run or Model.save.")]
 
 Command = Callable[..., None]
@@ -39,7 +41,7 @@ def _with_parameters(call: Command, parameters: list[inspect.Parameter]) -> Comm
 
 def with_read_options(*names: str) -> Callable[[Command], Command]:
     """Replace a command's parameter `options` by a flag for each of these read options, or for all."""
-    names = names or tuple(name for name in ReadOptions.model_fields if name != "title")
+    names = names or tuple(name for name in ReadOptions.model_fields if name not in ("title", "kinds"))
     flags = []
     for name in names:
         kind = _TYPES.get(name, str)

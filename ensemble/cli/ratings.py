@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ensemble.cli.options import Address, Memory, Titles, Workers, with_read_options
+from ensemble.cli.options import Address, ItemAttributes, Memory, Titles, UserAttributes, Workers, with_read_options
 from ensemble.cli.results import print_run
 
 RatingsPath = Annotated[Path, typer.Argument(metavar="RATINGS", help="A file or folder of ratings; - for stdin.")]
@@ -17,15 +17,26 @@ RatingsPath = Annotated[Path, typer.Argument(metavar="RATINGS", help="A file or 
 def inspect(
     ratings: RatingsPath,
     as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+    item_attributes: ItemAttributes = None,
+    user_attributes: UserAttributes = None,
     *,
     options: dict[str, Any],
 ) -> None:
-    """Show how a file of ratings or events is understood."""
+    """Show how a file of ratings or events is understood, and any tables of attributes."""
     from ensemble.data.opening import open_ratings
     from ensemble.data.summary import summarise, summary_text
+    from members.data import SIDES
 
-    summary = summarise(*open_ratings(ratings, options))
-    print(json.dumps(summary, indent=1) if as_json else summary_text(summary))
+    opened = open_ratings(ratings, options)
+    summary = summarise(*opened)
+    texts = [summary_text(summary)]
+    for side, source in zip(SIDES, (user_attributes, item_attributes), strict=True):
+        if source:
+            from ensemble.data.attributes.describing import attributes_text, summarise_attributes
+
+            summary[f"{side}_attributes"] = summarise_attributes(source, side, opened[0])
+            texts.append(attributes_text(summary[f"{side}_attributes"], side))
+    print(json.dumps(summary, indent=1) if as_json else "\n\n".join(texts))
 
 
 @with_read_options()
@@ -43,6 +54,8 @@ def fit(
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     titles: Titles = None,
+    item_attributes: ItemAttributes = None,
+    user_attributes: UserAttributes = None,
     unrated_pairs: Annotated[Path | None, typer.Option(help="Pairs without a rating, such as purchases.")] = None,
     workers: Workers = None,
     memory: Memory = None,
@@ -53,7 +66,7 @@ def fit(
     """Train a model on ratings or events, with no tuning needed."""
     from ensemble.running.fitting import FitRequest, run_fit
 
-    request = FitRequest(ratings, options, unrated_pairs, titles, preset, split, seed)
+    request = FitRequest(ratings, options, unrated_pairs, titles, item_attributes, user_attributes, preset, split, seed)
     print_run(run_fit(request, out, workers, address, memory, progress=True))
 
 

@@ -107,7 +107,7 @@ def evaluate(
     from ensemble.serving import evaluation
 
     model = _load(folder)
-    figures = evaluation.evaluate(model.base, model.overlay, read(held_out, **options), count, liked)
+    figures = evaluation.evaluate(model.served, read(held_out, **options), count, liked)
     if as_json:
         print(json.dumps(evaluation.as_json(figures, count), indent=1))
         return

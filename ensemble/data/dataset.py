@@ -2,10 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ensemble.data.ratings import Queries, Ratings
+from members.data import Side
+
+if TYPE_CHECKING:
+    from ensemble.data.reading import AttributeTable
 
 
 @dataclass(frozen=True)
@@ -14,5 +19,6 @@ class Dataset:
     probe_rows: np.ndarray | None = None  # the rows of `ratings` that are the probe, if that is given
     qualifying: Queries | None = None  # a `Ratings` where they are known
     titles: Mapping[str, str] = field(default_factory=dict)  # by item id
+    attributes: Mapping[Side, "AttributeTable"] = field(default_factory=dict)
     quiz_rows: np.ndarray | None = None  # the rows of `qualifying` that are the quiz half; the others are the test half
     netflix_form: bool = False  # its held-out rows are each user's latest, and it takes a submission file

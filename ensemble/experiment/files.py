@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 from charset_normalizer import from_bytes
@@ -11,7 +11,7 @@ from charset_normalizer import from_bytes
 from ensemble.data.named import NAMES
 from ensemble.errors import InputError
 from ensemble.experiment.plan import make_plan
-from ensemble.experiment.schema import Experiment, ListsSpec
+from ensemble.experiment.schema import Experiment, ListsSpec, OtherFile
 from ensemble.validation import checking, naming
 
 RUN_PLACEHOLDER = "{run}"  # in the path of a column, for the name of each fold or seed
@@ -85,7 +85,7 @@ def with_paths(experiment: Experiment, change: Callable[[str, str], str]) -> Exp
         }
         return spec.model_copy(update=single | lists)
 
-    data = experiment.data and changed("data", experiment.data, ("ratings", "probe", "qualifying", "unrated", "titles"))
+    data = experiment.data and changed("data", experiment.data, ("ratings", *get_args(OtherFile)))
     columns = {
         name: changed(f"columns.{name}", spec, ("probe", "qualifying")) for name, spec in experiment.columns.items()
     }

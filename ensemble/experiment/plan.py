@@ -109,6 +109,8 @@ def _plan_members(experiment: Experiment) -> tuple[dict[str, PlannedMember], Fam
                 raise InputError(
                     f"members.{member.name}.{key}: there is no member {other!r}{suggestion(other, members)}"
                 )
+        if member.entry.member_class.describes_newcomers and (member.corrections or member.needs):
+            raise InputError(f"members.{member.name}: {member.entry.name} takes no corrections and builds on no member")
         source = members[member.factors_of or member.name]
         kinds = [kind_of(name) for name in member.corrections]
         if any(kind.by_users for kind in kinds) and not member.entry.member_class.has_user_factors:

@@ -7,7 +7,6 @@ from typing import Any, cast
 import numpy as np
 
 from ensemble.data.dataset import Dataset
-from ensemble.data.ratings import Ratings
 from ensemble.data.splits import COLD_STARTS, FORECASTS, Kind, usual_kind_for_lists
 from ensemble.experiment.files import read_yaml, shipped_folder
 from ensemble.experiment.ranking_presets import RankingFacts, ranking_preset
@@ -28,6 +27,7 @@ class Facts:
     dated: bool
     forecasting: bool
     unrated: bool
+    described: bool  # whether the users or the items have attributes
 
     def scaled(self, at_a_million: float, least: int, most: int) -> int:
         """Sweeps, say: small data can afford more of them, and needs more, since each sample is noisier."""
@@ -119,7 +119,21 @@ def _best(facts: Facts) -> Keys:
 _PRESETS: dict[Preset, Callable[[Facts], Keys]] = {"fast": _fast, "paper": _paper, "best": _best}
 
 
-def _facts(ratings: Ratings, kind: Kind | None) -> Facts:
+def _fast_examples(rows: int) -> int:
+    return int(np.clip(rows / 400, 2000, 24_000))
+
+
+def _content(preset: Preset, facts: Facts) -> Keys:
+    """The member that answers for new users and items, if there are attributes."""
+    if not facts.described:
+        return {}
+    if preset == "best":
+        return {"content": {"model": "content", "factors": 29, "epochs": facts.scaled(48, 24, 100)}}
+    return {"content": {"model": "content", "most_examples": _fast_examples(facts.ratings)}}
+
+
+def _facts(dataset: Dataset, kind: Kind | None) -> Facts:
+    ratings = dataset.ratings
     counts = key_counts(ratings.pairs.users, len(ratings.user_ids))
     return Facts(
         ratings=len(ratings),
@@ -128,12 +142,15 @@ def _facts(ratings: Ratings, kind: Kind | None) -> Facts:
         dated=ratings.pairs.dated,
         forecasting=kind in FORECASTS,
         unrated=len(ratings.unrated) > 0,
+        described=bool(dataset.attributes),
     )
 
 
-def _for_lists(preset: Preset, ratings: Ratings, kind: Kind | None) -> Keys:
+def _for_lists(preset: Preset, dataset: Dataset, kind: Kind | None) -> Keys:
     """The split, members and blend of a ranker. The paper has none, so its preset takes that of `fast`."""
+    ratings = dataset.ratings
     pairs = ratings.pairs.followed_by(ratings.unrated)
+    lists_new_items = kind == "new-items"
     if kind is None or kind in COLD_STARTS:
         kind = usual_kind_for_lists(pairs)
     counts = key_counts(pairs.users, len(ratings.user_ids))
@@ -147,6 +164,10 @@ def _for_lists(preset: Preset, ratings: Ratings, kind: Kind | None) -> Keys:
         split=cast(Any, kind),
     )
     keys = ranking_preset("best" if preset == "best" else "fast", facts)
+    if dataset.attributes:
+        effort = {"factors": 64} if preset == "best" else {"most_examples": _fast_examples(facts.rows)}
+        keys["members"]["content-picks"] = {"model": "content-picks", **effort}
+        keys["blender"]["candidates_of"]["content-picks"] = 30 if lists_new_items else 0
     return {"split": keys["split"], "members": keys["members"], "blends": {"blend": keys["blender"]}}
 
 
@@ -156,9 +177,11 @@ def with_preset_expanded(experiment: Experiment, dataset: Dataset, kind_of_lists
         return experiment
     split = experiment.split
     if experiment.objective == "ranking":
-        preset = _PROTOCOL | _for_lists(experiment.preset, dataset.ratings, split.kind)
+        preset = _PROTOCOL | _for_lists(experiment.preset, dataset, split.kind)
     else:
-        preset = _PROTOCOL | _PRESETS[experiment.preset](_facts(dataset.ratings, split.kind))
+        facts = _facts(dataset, split.kind)
+        preset = _PROTOCOL | _PRESETS[experiment.preset](facts)
+        preset["members"] = preset["members"] | _content(experiment.preset, facts)
     if dataset.probe_rows is not None or split.model_fields_set & {"probe", "probes"}:
         preset.pop("split", None)
     if experiment.objective == "rating":
@@ -168,7 +191,7 @@ def with_preset_expanded(experiment: Experiment, dataset: Dataset, kind_of_lists
 
     own = experiment.model_dump(exclude_unset=True) | {"preset": None}
     if experiment.lists is True:
-        own["lists"] = _for_lists(experiment.preset, dataset.ratings, kind_of_lists)
+        own["lists"] = _for_lists(experiment.preset, dataset, kind_of_lists)
     merged = {key: preset[key] | own[key] for key in ("members", "blends", "split") if key in preset and key in own}
     with checking(Experiment):
         return Experiment.model_validate(preset | own | merged)

@@ -20,6 +20,7 @@ MOST_MEMBERS = 1000
 
 Preset = Literal["fast", "paper", "best"]
 ObjectiveName = Literal["rating", "ranking"]
+OtherFile = Literal["probe", "qualifying", "unrated", "titles", "item_attributes", "user_attributes"]
 
 
 def _as_text(name: Any) -> Any:
@@ -67,8 +68,10 @@ class DataSpec(Settings):
     qualifying: str | None = Field(None, description="A file with the qualifying set, which may lack its ratings.")
     unrated: str | None = Field(None, description="A file of events to add, such as purchases.")
     titles: str | None = Field(None, description="A file of items and their titles.")
+    item_attributes: str | None = Field(None, description="A table about the items, such as genres or descriptions.")
+    user_attributes: str | None = Field(None, description="A table about the users, such as age or country.")
     options: ReadOptions = Field(default_factory=ReadOptions, description="How to read the files of ratings.")
-    options_of: dict[Literal["probe", "qualifying", "unrated", "titles"], ReadOptions] = Field(
+    options_of: dict[OtherFile, ReadOptions] = Field(
         {}, description="How to read one of the other files, where that differs from `options`."
     )
     user_share: float = Field(1, gt=0, le=1, description="Keep only this random share of the users.")
@@ -91,7 +94,7 @@ class DataSpec(Settings):
             raise ValueError("options apply to files, and none is given")
         return self
 
-    def file(self, key: Literal["probe", "qualifying", "unrated", "titles"]) -> Input:
+    def file(self, key: OtherFile) -> Input:
         """One of the other files, with its own options."""
         own = self.options_of[key].model_dump(exclude_none=True) if key in self.options_of else {}
         return Input(str(getattr(self, key)), **own)

@@ -187,4 +187,4 @@ class SavedModel:
         ids = parts.users.ids if side == "user" else parts.items.ids
         counts = [history.user_counts if side == "user" else history.item_counts for history in histories]
         with reading(self.path):
-            return dict(zip(ids, np.sum(counts, axis=0).tolist(), strict=True))
+            return dict(zip(ids, np.sum(counts, axis=0).tolist(), strict=False))  # later ids have no rows

@@ -1,21 +1,23 @@
 """An experiment's `data`, read from wherever it is."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ensemble.data.dataset import Dataset
 from ensemble.data.opening import open_ratings
 from ensemble.data.ratings import Queries, Ratings
-from ensemble.data.reading import read_events, read_queries, read_ratings, read_titles, with_events
+from ensemble.data.reading import read_attributes, read_events, read_queries, read_ratings, read_titles, with_events
 from ensemble.data.reading.options import Input, ReadOptions
 from ensemble.data.splits import without_unused_ids
 from ensemble.errors import InputError, NoRatingsError
-from ensemble.experiment.schema import DataSpec, Experiment
+from ensemble.experiment.schema import DataSpec, Experiment, OtherFile
 from ensemble.running.splitting import take_rows
-from members.data import Pairs
+from members.data import Pairs, Side
 
 
 def _all_pairs(rows: Queries, ids: Ratings) -> Pairs:
@@ -114,6 +116,13 @@ def _open(spec: DataSpec) -> tuple[Dataset, bool]:
     return Dataset(open_ratings(source, options)[0]), False
 
 
+def with_attributes(dataset: Dataset, sources: Mapping[Side, Any]) -> Dataset:
+    """`sources` has a file or a table for each side that has one."""
+    ids = {"user": dataset.ratings.user_ids, "item": dataset.ratings.item_ids}
+    tables = {side: read_attributes(source, side, known_ids=ids[side]) for side, source in sources.items()}
+    return replace(dataset, attributes=tables)
+
+
 def load_data(experiment: Experiment) -> Dataset:
     spec = experiment.data
     if spec is None:
@@ -132,4 +141,6 @@ def load_data(experiment: Experiment) -> Dataset:
         dataset = _with_qualifying_file(dataset, spec.file("qualifying"), spec.options.shared(), ranks)
     if spec.titles:
         dataset = replace(dataset, titles=read_titles(spec.file("titles"), known_ids=dataset.ratings.item_ids))
+    keys: dict[Side, OtherFile] = {"user": "user_attributes", "item": "item_attributes"}
+    dataset = with_attributes(dataset, {side: spec.file(key) for side, key in keys.items() if getattr(spec, key)})
     return dataset if spec.user_share == 1 else _sample_users(dataset, spec.user_share, experiment.seed)

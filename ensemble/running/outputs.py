@@ -8,6 +8,7 @@ from ensemble.experiment.files import experiment_text
 from ensemble.experiment.schema import Experiment
 from ensemble.running.objective import Dump, Outcome
 from ensemble.storage import run_folder as names
+from ensemble.storage.dumps import write_dump
 from ensemble.storage.files import replacing
 from ensemble.storage.model_format import write_model
 from ensemble.storage.results import Record
@@ -17,7 +18,6 @@ from members.data import NO_TIME
 
 def _write_dump(dump: Dump, file: BinaryIO) -> None:
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     queries, columns = dump
     pairs = queries.pairs
@@ -27,14 +27,7 @@ def _write_dump(dump: Dump, file: BinaryIO) -> None:
     }
     if pairs.dated:
         table["time"] = pa.array(pairs.times.astype("datetime64[s]"), mask=pairs.times == NO_TIME)
-    predictions = [name for name, column in columns.items() if name != "rating" and column.dtype.kind == "f"]
-    pq.write_table(
-        pa.table(table | dict(columns)),
-        file,
-        use_dictionary=["user", "item"],
-        use_byte_stream_split=predictions,
-        compression="zstd",
-    )
+    write_dump(pa.table(table | dict(columns)), file)
 
 
 def write_outputs(folder: RunFolder, outcome: Outcome, experiment: Experiment, record: Record) -> None:

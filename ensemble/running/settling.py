@@ -1,5 +1,7 @@
 """An experiment's open keys, settled from its data."""
 
+from dataclasses import replace
+
 from ensemble.data.dataset import Dataset
 from ensemble.data.splits import usual_kind_for_lists
 from ensemble.errors import InputError
@@ -28,11 +30,23 @@ def _with_split_kind(experiment: Experiment, dataset: Dataset) -> Experiment:
     return experiment.changed(split=experiment.split.model_dump(exclude_unset=True) | {"kind": kind})
 
 
+def _with_described_ids(dataset: Dataset) -> Dataset:
+    """A qualifying set may ask about anyone who has attributes, so members get a position for them all."""
+    if dataset.qualifying is None:
+        return dataset
+    ratings = dataset.ratings
+    if users := dataset.attributes.get("user"):
+        ratings = replace(ratings, user_ids=ratings.user_ids.extended(users.ids))
+    if items := dataset.attributes.get("item"):
+        ratings = replace(ratings, item_ids=ratings.item_ids.extended(items.ids))
+    return replace(dataset, ratings=ratings)
+
+
 def settle(experiment: Experiment, dataset: Dataset) -> tuple[Experiment, Dataset]:
     """The experiment with its preset expanded and nothing left open, and the data with its qualifying set apart."""
     asked_kind = experiment.split.kind
     experiment = _with_split_kind(_with_objective(experiment, dataset), dataset)
-    dataset = hold_out_qualifying(dataset, experiment)
+    dataset = _with_described_ids(hold_out_qualifying(dataset, experiment))
     experiment = with_preset_expanded(experiment, dataset, asked_kind)
     if experiment.use_qualifying_pairs is None:
         # Who rates what is no secret in a known matrix, but it is in the future, and it is what a ranker is asked.

@@ -1,7 +1,8 @@
 """The data of a run as members see it: grouped by user, and on the working scale."""
 
+import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +12,15 @@ from ensemble.data.dataset import Dataset
 from ensemble.data.ratings import Ratings
 from ensemble.data.reading import latest_rows
 from ensemble.data.scale import Scale
+from ensemble.data.vocabulary import Vocabulary
 from ensemble.experiment.schema import Experiment
 from ensemble.running.splitting import uses_given_probe
 from ensemble.storage.arrays import arrays_of
 from ensemble.storage.bundles import digest
 from ensemble.storage.results import Data
-from members.data import Interactions, Pairs, RatingMatrix
+from ensemble.text import printable
+from members.attributes import Attributes
+from members.data import SIDES, Interactions, Pairs, RatingMatrix, Side
 from members.kernels.jit import Floats
 
 REFIT = "refit"
@@ -56,21 +60,49 @@ class TrainingData:
 
     def without_held_out(self) -> "TrainingData":
         """For an objective that makes its own probe and has no qualifying set. What is worked out already is kept."""
-        other = TrainingData(Dataset(self.read, titles=self.dataset.titles), self.standardise)
+        other = TrainingData(
+            Dataset(self.read, titles=self.dataset.titles, attributes=self.dataset.attributes), self.standardise
+        )
         vars(other).update(vars(self) | {"dataset": other.dataset})
         return other
 
+    def _catalogue(self, side: Side, ids: Vocabulary) -> Catalogue:
+        catalogue = Catalogue(ids, ids.whole_numbers)
+        if side not in self.dataset.attributes:
+            return catalogue
+        from ensemble.data.attributes.describing import describe
+
+        table = self.dataset.attributes[side]
+        described = describe(table, side, self.read)
+        for note in described.notes():
+            logging.getLogger("ensemble").warning("%s: %s", table.name, printable(note))
+        return replace(catalogue, encoding=described.encoding).with_table(table).fitted_on(len(ids))
+
     @cached_property
     def users(self) -> Catalogue:
-        return Catalogue(self.read.user_ids, self.read.user_ids.whole_numbers)
+        return self._catalogue("user", self.read.user_ids)
 
     @cached_property
     def items(self) -> Catalogue:
-        ids = self.read.item_ids
-        titles = self.dataset.titles and {
-            one: self.dataset.titles[one] for one in ids.ids if one in self.dataset.titles
+        items = self._catalogue("item", self.read.item_ids)
+        given = self.dataset.titles
+        titles = given and {one: given[one] for one in items.ids.ids if one in given}
+        return replace(items, titles={**items.titles, **titles})
+
+    @cached_property
+    def attributes(self) -> dict[Side, Attributes]:
+        """Those of the users and items that members are fitted on."""
+        catalogues = zip(SIDES, (self.users, self.items), self.sizes, strict=True)
+        return {
+            side: catalogue.attributes.take(np.arange(count))
+            for side, catalogue, count in catalogues
+            if catalogue.attributes and catalogue.attributes.n_features
         }
-        return Catalogue(ids, ids.whole_numbers, titles)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """How many users and items members are fitted on."""
+        return len(self.read.user_ids), len(self.read.item_ids)
 
     @cached_property
     def scale(self) -> Scale | None:
@@ -79,11 +111,11 @@ class TrainingData:
     @cached_property
     def ratings(self) -> Grouped:
         values = self.scale.to_working(self.read.values) if self.scale else self.read.values
-        return Grouped.of(self.read.pairs, values, len(self.users), len(self.items))
+        return Grouped.of(self.read.pairs, values, *self.sizes)
 
     @cached_property
     def events(self) -> Grouped:
-        return Grouped.of(self.read.unrated, self.read.unrated_weights, len(self.users), len(self.items))
+        return Grouped.of(self.read.unrated, self.read.unrated_weights, *self.sizes)
 
     def describe(
         self,
@@ -99,14 +131,15 @@ class TrainingData:
         arrays = [*arrays_of(read.pairs).values(), read.values]
         if experiment.objective == "ranking":
             arrays += [*arrays_of(read.unrated).values(), read.unrated_weights]
+        arrays += [array for own in self.attributes.values() for array in arrays_of(own).values()]
         return Data(
             name=read.source.name,
             credit=read.source.credit,
             synthetic=read.source.synthetic,
             ratings=len(read),
             events=len(read.unrated),
-            users=len(self.users),
-            items=len(self.items),
+            users=len(read.user_ids),
+            items=len(read.item_ids),
             low=self.scale.low if self.scale else None,
             high=self.scale.high if self.scale else None,
             mean=float(read.values.mean(dtype=np.float64)) if len(read) else None,

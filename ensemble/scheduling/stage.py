@@ -1,13 +1,14 @@
 """What a task is given: one set of training ratings, with the queries that its member answers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ensemble.storage.arrays import arrays_of, history_arrays, history_from
 from ensemble.storage.bundles import digest, prefixed, read_bundle, with_prefix, write_bundle
+from members.attributes import Attributes
 from members.contract import Shape
-from members.data import UNKNOWN, Interactions, Pairs, Probe, RatingMatrix
+from members.data import SIDES, UNKNOWN, Interactions, Pairs, Probe, RatingMatrix, Side
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Stage:
     probe: Probe | None  # what members choose their epochs and alphas on; only the first stage has it
     forecasting: bool
     transductive: bool  # whether members may know the pairs that they will be asked about
+    attributes: Mapping[Side, Attributes] = field(default_factory=dict)
+    newcomers: Pairs | None = None  # the probe's queries for a member that describes newcomers: `hidden`, not UNKNOWN
 
     def known_pairs(self) -> Interactions:
         """What members get as unrated. If qualifying pairs are, the probe's must be, or it misleads the blend."""
@@ -55,6 +58,10 @@ class StoredStage:
         if stage.probe:
             arrays |= prefixed("choice.", arrays_of(stage.probe.pairs))
             arrays["choice_values"] = stage.probe.values
+        if stage.newcomers:
+            arrays |= prefixed("newcomers.", arrays_of(stage.newcomers))
+        for side, attributes in stage.attributes.items():
+            arrays |= prefixed(f"{side}_attributes.", arrays_of(attributes))
         about = {"n_items": stage.ratings.n_items, "forecasting": stage.forecasting, "queries": list(stage.queries)}
         folder = cache / f"stage-{name}"
         files = write_bundle(folder, "stage", about | {"transductive": stage.transductive}, arrays)
@@ -70,4 +77,7 @@ class StoredStage:
         probe = None
         if "choice_values" in arrays:
             probe = Probe(Pairs(**with_prefix(arrays, "choice.")), arrays["choice_values"])
-        return Stage(ratings, unrated, queries, probe, about["forecasting"], about["transductive"])
+        newcomers = Pairs(**own) if (own := with_prefix(arrays, "newcomers.")) else None
+        attributes = {side: Attributes(**own) for side in SIDES if (own := with_prefix(arrays, f"{side}_attributes."))}
+        forecasting, transductive = about["forecasting"], about["transductive"]
+        return Stage(ratings, unrated, queries, probe, forecasting, transductive, attributes, newcomers)

@@ -168,7 +168,8 @@ def _fit(task: Task, stage: Stage, observer: Observer) -> Predictor:
     member_class = find_member(task.model).member_class
     settings = member_class.settings_class.model_validate(task.settings)
     unrated = stage.known_pairs() if member_class.uses_unrated else stage.unrated
-    member = member_class.fit(settings, Training(ratings, unrated, probe, task.seed, stage.forecasting, observer))
+    training = Training(ratings, unrated, probe, task.seed, stage.forecasting, observer, stage.attributes)
+    member = member_class.fit(settings, training)
     predictor = Predictor(task.name, task.model, member, stage.ratings, stage.unrated, task.corrections, base, source)
     return predictor.with_alphas_chosen(stage.probe) if stage.probe else predictor
 
@@ -176,7 +177,10 @@ def _fit(task: Task, stage: Stage, observer: Observer) -> Predictor:
 def _columns(predictor: Predictor, stage: Stage) -> State:
     """Named `<part>.<dated or undated>.<column>`. Dated ones are left out where times change nothing."""
     columns: State = {}
-    for part, pairs in stage.queries.items():
+    queries = dict(stage.queries)
+    if stage.newcomers and predictor.member.describes_newcomers:
+        queries["probe"] = stage.newcomers
+    for part, pairs in queries.items():
         undated = predictor.columns(pairs.undated())
         columns |= prefixed(f"{part}.undated.", undated)
         if pairs.dated and predictor.uses_times:

@@ -14,11 +14,12 @@ from ensemble.data.ratings import Queries, Ratings
 from ensemble.errors import InputError
 from ensemble.serving.base import Base
 from ensemble.serving.lists import ListRequest, top_lists
-from ensemble.serving.overlay import Group, Overlay
-from ensemble.serving.prediction import intervals, locate, predictions, report_unknown
+from ensemble.serving.overlay import Group, rows_of_users
+from ensemble.serving.prediction import Located, intervals, locate, predictions, report_unknown
+from ensemble.serving.served import Served
 from members.baselines.shrunk import Baseline
 from members.contract import Training
-from members.data import UNKNOWN, Interactions, Pairs, rmse
+from members.data import Interactions, Pairs, rmse
 from members.kernels.threads import using_threads
 from members.registry import find_member
 
@@ -63,46 +64,47 @@ class _Held(NamedTuple):
         return masks[group]
 
 
-def _unseen_rows(base: Base, groups: list[Group], held_out: Ratings) -> _Held:
+def _unseen_rows(served: Served, held_out: Ratings) -> _Held:
     """Pairs that the model has trained on would flatter it, and are never listed."""
+    base = served.base
     queries = Queries(held_out.user_ids, held_out.item_ids, held_out.pairs.followed_by(held_out.unrated))
     values = np.concatenate([held_out.values, np.full(len(held_out.unrated), np.nan, np.float32)])
     pairs = queries.pairs_in(held_out.user_ids, base.items.ids)
     is_event = np.isnan(values)
     has_rows = np.zeros(len(held_out.user_ids), bool)
     is_seen = np.zeros(len(values), bool)
-    for source, entries, positions in groups:
-        ranker = source.ranker
-        has_rows[entries] = row_counts(ranker.ratings, ranker.unrated, positions) > 0
-        known = positions != UNKNOWN
-        for history, counts in ((ranker.ratings, np.ones_like(is_event)), (ranker.unrated, is_event)):
-            own = history.of_users(positions[known])
-            seen = Pairs(entries[known].astype(np.int32)[own.users()], own.items)
-            is_seen |= counts & np.isin(pairs.keys(), seen.keys())
+    for source, entries, positions in served.groups(held_out.user_ids):
+        has_rows[entries] = row_counts(source.ratings, source.events, positions) > 0
+        for history, counts in ((source.ratings, True), (source.events, is_event)):
+            own = rows_of_users(history, positions).pairs
+            is_seen |= counts & np.isin(pairs.keys(), Pairs(entries.astype(np.int32)[own.users], own.items).keys())
+    for later, counts in zip(served.new_items.met_by(held_out.user_ids), (True, is_event), strict=True):
+        is_seen |= counts & np.isin(pairs.keys(), Pairs(later.users(), later.items + served.new_items.first).keys())
     if is_seen.all():
         raise InputError(f"the model has trained on all {len(values):,} of these pairs; evaluate it on other rows")
     if is_seen.any():
         _log.warning("The model has trained on %s of the %s pairs, so those are left out", is_seen.sum(), len(values))
-    item_rows = np.append(base.ratings.item_counts + base.events.item_counts, 0)
+    item_rows = np.pad(base.ratings.item_counts + base.events.item_counts, (0, len(served.new_items) + 1))
     return _Held(queries, values, ~has_rows[pairs.users], item_rows[pairs.items] == 0).take(~is_seen)
 
 
-def _baseline_predictions(base: Base, overlay: Overlay, queries: Queries) -> dict[str, np.ndarray]:
+def _baseline_predictions(base: Base, located: list[Located]) -> dict[str, np.ndarray]:
     assert base.stack and base.scale
     fitted = base.stack.baseline or Baseline.of(base.ratings)
-    working = np.empty(len(queries), np.float32)
-    for stack, rows, pairs in locate(base, overlay, queries):
-        own = fitted if stack is base.stack else fitted.fold_in(stack.ratings, stack.unrated)
-        working[rows] = own.predict(pairs)
-    mean = np.full(len(queries), base.ratings.mean, np.float32)
+    working = np.empty(sum(len(part.rows) for part in located), np.float32)
+    for stack, rows, pairs in located:
+        own = fitted if stack.ratings is base.stack.ratings else fitted.fold_in(stack.ratings, stack.unrated)
+        working[rows] = own.predict(pairs.within(stack.ratings))
+    mean = np.full(len(working), base.ratings.mean, np.float32)
     return dict(zip(_RATING_BASELINES, map(base.scale.to_ratings, (mean, working)), strict=True))
 
 
-def _rating_figures(base: Base, overlay: Overlay, held: _Held) -> Iterator[Figures]:
+def _rating_figures(served: Served, held: _Held) -> Iterator[Figures]:
+    base = served.base
     held = held.take(~np.isnan(held.values))
     if base.stack is None or not len(held.values):
         return
-    located = locate(base, overlay, held.queries)
+    located = locate(served, held.queries)
     report_unknown(base, held.queries, located, warn=False)
     is_covered = None
     if base.stack.blends.undated.has_intervals:
@@ -111,7 +113,7 @@ def _rating_figures(base: Base, overlay: Overlay, held: _Held) -> Iterator[Figur
     else:
         own = predictions(base, located)
 
-    for predictor, predicted in ({MODEL: own} | _baseline_predictions(base, overlay, held.queries)).items():
+    for predictor, predicted in ({MODEL: own} | _baseline_predictions(base, located)).items():
         for group in GROUPS:
             rows = np.flatnonzero(held.in_group(group))
             if len(rows):
@@ -130,20 +132,21 @@ def _baseline_lists(name: str, base: Base, groups: list[Group], shape: tuple[int
     member = entry.member_class.fit(entry.settings(ratings="ignored"), Training(base.ratings, base.events))
     lists = np.empty(shape, np.int32)
     for source, entries, positions in groups:
-        ranker = Ranker(source.ranker.ratings, source.ranker.unrated, {name: member}, RankingBlend.of_one(name))
+        ranker = Ranker(source.ratings, source.events, {name: member}, RankingBlend.of_one(name))
         lists[entries] = ranker.top(positions, shape[1]).items
     return lists
 
 
-def _list_figures(base: Base, overlay: Overlay, held: _Held, n: int, liked: float) -> Iterator[Figures]:
+def _list_figures(served: Served, held: _Held, n: int, liked: float) -> Iterator[Figures]:
     """A list is judged if its user has a relevant item. New users' lists count only in their own group."""
+    base = served.base
     held = held.take(~(held.values < np.float32(liked)))
     if not len(held.values):
         return
     user_ids, users = held.queries.user_ids.renumbered(held.queries.pairs.users)
     items = base.items.ids.positions(held.queries.item_ids)[held.queries.pairs.items]
-    groups = overlay.groups(base, user_ids)
-    lists = {MODEL: top_lists(base, groups, ListRequest(user_ids, n)).items}
+    groups = served.groups(user_ids)
+    lists = {MODEL: top_lists(served, groups, ListRequest(user_ids, n)).items}
     is_dated = base.ratings.dated or base.events.dated
     for name in _LIST_BASELINES if is_dated else _LIST_BASELINES[:1]:
         lists[name] = _baseline_lists(name, base, groups, lists[MODEL].shape)
@@ -170,14 +173,14 @@ def as_json(figures: list[Figures], n: int) -> dict[str, Any]:
     return headline | {"n": n, "level": LEVEL, "groups": [one._asdict() for one in figures]}
 
 
-def evaluate(base: Base, overlay: Overlay, held_out: Ratings, n: int, liked: float | None) -> list[Figures]:
+def evaluate(served: Served, held_out: Ratings, n: int, liked: float | None) -> list[Figures]:
     """By group, and within each the model first. Ratings from `liked` up, and all events, are relevant to lists."""
     if liked is None:
-        liked = base.scale.liked if base.scale else -np.inf
+        liked = served.base.scale.liked if served.base.scale else -np.inf
     with using_threads():
-        held = _unseen_rows(base, overlay.groups(base, held_out.user_ids), held_out)
-        merged = {(one.group, one.predictor): one for one in _rating_figures(base, overlay, held)}
-        for one in _list_figures(base, overlay, held, n, liked):
+        held = _unseen_rows(served, held_out)
+        merged = {(one.group, one.predictor): one for one in _rating_figures(served, held)}
+        for one in _list_figures(served, held, n, liked):
             of_ratings = merged.get((one.group, one.predictor), one)
             merged[one.group, one.predictor] = of_ratings._replace(
                 users=one.users, ndcg=one.ndcg, recall=one.recall, mrr=one.mrr

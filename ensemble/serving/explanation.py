@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from blend.features import AT, typical_rating
+from blend.ranking.blend import USUAL_LENGTH
 from blend.stack import Stack
 from ensemble.data.ratings import Queries
-from ensemble.serving.base import Base
-from ensemble.serving.lists import ranker_of
-from ensemble.serving.overlay import Overlay
+from ensemble.serving.lists import ListRequest, fitted_lists, ranker_of, top_lists
+from ensemble.serving.new_item_lists import NewItemLists
 from ensemble.serving.prediction import locate, predictions, report_unknown
+from ensemble.serving.served import Served
 from members.data import UNKNOWN, Pairs
 from members.kernels.threads import using_threads
+from members.ranking.contract import Contributions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,7 +80,11 @@ def _member_shares(stack: Stack, pair: Pairs) -> list[Share]:
             contribution = sum(weights[column] * float(design.columns[column][0]) for column in columns)
             weight = weights.get(name, 0.0)
             shares.append(Share(name, float(design.columns[name][0]), weight, contribution - weight * mean))
-    rest = float(stack.predict(pair)[0]) - mean - sum(share.contribution for share in shares)
+    prediction = float(stack.predict(pair)[0])
+    if stack.folded_items:
+        change = prediction - float(replace(stack, folded_items=None).predict(pair)[0])
+        shares.append(Share("(the item's new ratings)", np.nan, np.nan, change))
+    rest = prediction - mean - sum(share.contribution for share in shares)
     return [*shares, Share("(blender)", np.nan, np.nan, rest)]
 
 
@@ -86,7 +92,7 @@ def _likely_movers(stack: Stack, rows: np.ndarray, item: int) -> np.ndarray:
     """The ratings most worth trying: surprising ones, of items that resemble the one asked about."""
     items = stack.ratings.items[rows]
     promise = np.abs(stack.ratings.values[rows] - stack.item_features[items, AT.item_mean]) + 0.1
-    if stack.item_directions is not None and item != UNKNOWN:
+    if stack.item_directions is not None and 0 <= item < stack.ratings.n_items:
         promise *= np.square(stack.item_directions[items] @ stack.item_directions[item])
     return rows[np.argsort(-promise, kind="stable")[:_MOST_TRIED]]
 
@@ -106,10 +112,11 @@ def _rating_effects(stack: Stack, pair: Pairs) -> tuple[np.ndarray, np.ndarray]:
     return left_out, predicted[-1] - predicted[:-1]
 
 
-def _explain_prediction(base: Base, overlay: Overlay, query: Queries, n: int, empty: Explanation) -> Explanation:
+def _explain_prediction(served: Served, query: Queries, n: int, empty: Explanation) -> Explanation:
     import pandas as pd
 
-    located = locate(base, overlay, query)
+    base = served.base
+    located = locate(served, query)
     report_unknown(base, query, located)
     [(stack, _, pair)] = located
     scale = base.scale
@@ -134,22 +141,34 @@ def _explain_prediction(base: Base, overlay: Overlay, query: Queries, n: int, em
     )
 
 
-def explain(base: Base, overlay: Overlay, query: Queries, n: int) -> Explanation:
+def _score_and_reasons(served: Served, query: Queries) -> tuple[float, Contributions]:
+    base = served.base
+    [group] = groups = served.groups(query.user_ids)
+    pair = Pairs(group.positions, base.items.ids.positions(query.item_ids))
+    user, item = int(pair.users[0]), int(pair.items[0])
+    ranker = ranker_of(group.source, base)
+    if item == UNKNOWN:
+        return float(ranker.score(pair)[0]), ranker.reasons(user, item)
+    entry = top_lists(served, groups, ListRequest(query.user_ids, 1, candidates=query.item_ids, include_seen=True))
+    if item < served.new_items.first:
+        return float(entry.scores[0, 0]), ranker.reasons(user, item)
+    usual = fitted_lists(base, groups, ListRequest(query.user_ids, USUAL_LENGTH))
+    return float(entry.scores[0, 0]), NewItemLists(served, query.user_ids, groups).reasons(item, usual)
+
+
+def explain(served: Served, query: Queries, n: int) -> Explanation:
     """`query` holds one pair."""
     import pandas as pd
 
-    [group] = overlay.groups(base, query.user_ids)
-    pair = Pairs(group.positions, base.items.ids.positions(query.item_ids))
     with using_threads():
-        ranker = ranker_of(group.source, base)
-        reasons = ranker.reasons(int(pair.users[0]), int(pair.items[0]))
-        items = base.items.columns(reasons.items[:n], effect=reasons.amounts[:n].astype(float))
+        score, reasons = _score_and_reasons(served, query)
+        items = served.base.items.columns(reasons.items[:n], effect=reasons.amounts[:n].astype(float))
         of_list = Explanation(
             prediction=np.nan,
             baseline=np.nan,
             members=pd.DataFrame(columns=Share._fields),
             ratings=pd.DataFrame(columns=["item", "rating", "effect"]),
-            score=float(ranker.score(pair)[0]),
+            score=score,
             items=pd.DataFrame(items),
         )
-        return _explain_prediction(base, overlay, query, n, of_list) if base.stack else of_list
+        return _explain_prediction(served, query, n, of_list) if served.base.stack else of_list

@@ -9,16 +9,27 @@ import numpy as np
 
 from ensemble.data.opening import open_ratings
 from ensemble.data.ratings import Queries
-from ensemble.data.reading import id_column, queries_from_columns, read_queries, read_titles
+from ensemble.data.reading import id_column, queries_from_columns, read_attributes, read_queries, read_titles
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
-from ensemble.serving import evaluation, explanation, lists, prediction, similarity, updating
+from ensemble.serving import (
+    evaluation,
+    explanation,
+    factors,
+    forgetting,
+    lists,
+    prediction,
+    similarity,
+    updating,
+    warming,
+)
 from ensemble.serving.base import Base
 from ensemble.serving.explanation import Explanation
 from ensemble.serving.lists import ListRequest, Order
 from ensemble.serving.overlay import Overlay
-from ensemble.storage.model_format import Arrivals, read_model, save_model
-from members.data import UNKNOWN
+from ensemble.serving.served import Served
+from ensemble.storage.model_format import Arrivals, ModelParts, read_model, save_model
+from members.data import UNKNOWN, Side
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,12 +69,22 @@ class Model:
         (3, 4)
     """
 
-    base: Base
-    overlay: Overlay
+    served: Served
 
     @staticmethod
-    def of(base: Base, arrivals: Arrivals | None = None) -> "Model":
-        return Model(base, Overlay.of(arrivals or Arrivals.none()))
+    def of(base: Base, overlay: Overlay | None = None) -> "Model":
+        return Model(Served.of(base, overlay.afresh() if overlay else Overlay.of(Arrivals.none())))
+
+    @property
+    def base(self) -> Base:
+        return self.served.base
+
+    @property
+    def overlay(self) -> Overlay:
+        return self.served.overlay
+
+    def parts(self) -> ModelParts:
+        return self.base.parts(self.overlay.arrivals())
 
     @property
     def _user_ids(self) -> Vocabulary:
@@ -125,7 +146,7 @@ class Model:
 
     def answer(self, queries: Queries, level: float | None = None) -> dict[str, np.ndarray]:
         """`predict` or, given a level, `predict_interval`, as plain columns."""
-        located = prediction.locate(self.base, self.overlay, queries)
+        located = prediction.locate(self.served, queries)
         prediction.report_unknown(self.base, queries, located)
         if level is None:
             return {"prediction": prediction.predictions(self.base, located)}
@@ -174,7 +195,7 @@ class Model:
 
     def list_columns(self, request: ListRequest) -> dict[str, np.ndarray]:
         """`recommend`, as plain columns."""
-        entries = lists.list_entries(self.base, self.overlay, request)
+        entries = lists.list_entries(self.served, request)
         users = self.base.users.labels_of(request.users)[entries.users]
         columns = self.base.items.columns(entries.items, prediction=entries.predictions)
         return {"user": users, **columns, "score": entries.scores}
@@ -196,7 +217,7 @@ class Model:
         positions = self.base.items.ids.positions(id_column(item, "item")[0])
         if len(positions) != 1 or positions[0] == UNKNOWN:
             raise InputError(f"the model does not know the item {item!r}")
-        best, similarities = similarity.most_similar(self.base, int(positions[0]), _checked_count(n))
+        best, similarities = similarity.most_similar(self.served.new_items, int(positions[0]), _checked_count(n))
         return _table(self.base.items.columns(best, similarity=similarities))
 
     def explain(self, user: Any, item: Any, time: Any = None, n: int = 5) -> Explanation:
@@ -218,7 +239,7 @@ class Model:
         query = queries_from_columns(user, item, time)
         if len(query) != 1:
             raise InputError("explain takes one user and one item")
-        return explanation.explain(self.base, self.overlay, query, _checked_count(n))
+        return explanation.explain(self.served, query, _checked_count(n))
 
     def evaluate(self, held_out: Any, n: int = 10, liked: float | None = None) -> "pd.DataFrame":
         """Score the model on rows that it has not trained on, beside plain baselines.
@@ -240,12 +261,12 @@ class Model:
         """
         import pandas as pd
 
-        figures = evaluation.evaluate(self.base, self.overlay, open_ratings(held_out, {})[0], _checked_count(n), liked)
+        figures = evaluation.evaluate(self.served, open_ratings(held_out, {})[0], _checked_count(n), liked)
         table = pd.DataFrame(figures, columns=evaluation.Figures._fields)
         return table.astype(dict.fromkeys(["rmse", "mae", "coverage", "ndcg", "recall", "mrr"], float))
 
     def with_ratings(self, ratings: Any) -> "Model":
-        """Add ratings or events, of new users or old, without retraining.
+        """Add ratings or events, of any users and items, without retraining.
 
         Args:
             ratings: In any form that `ensemble.read` takes. A new rating of a pair replaces the old one, and a
@@ -258,7 +279,114 @@ class Model:
             >>> model.with_ratings([("zoe", "Casablanca", 5)]).recommend("zoe", n=3).user.unique().tolist()
             ['zoe']
         """
-        return Model(self.base, updating.with_rows(self.base, self.overlay, open_ratings(ratings, {})[0]))
+        return Model.of(*updating.with_rows(self.base, self.overlay, open_ratings(ratings, {})[0]))
+
+    def with_attributes(self, items: Any = None, users: Any = None) -> "Model":
+        """Add the attributes of new items or users, or correct those of known ones, without retraining.
+
+        Args:
+            items: A file or a table like the one that `fit` had. It may have just some of the columns.
+            users: The same for users.
+
+        Returns:
+            A new model, which can predict and list for them.
+
+        Example:
+            >>> model = ensemble.fit("ratings.csv", item_attributes="films.csv")
+            >>> arrival = pd.DataFrame({"item": ["Solaris"], "genres": ["Drama|Sci-Fi"], "year": [1972]})
+            >>> "Solaris" in model.with_attributes(items=arrival).items
+            True
+        """
+        catalogues = {"users": self.base.users, "items": self.base.items}
+        sources: dict[Side, Any] = {"user": users, "item": items}
+        for side, source in sources.items():
+            if source is not None:
+                catalogues[f"{side}s"] = catalogues[f"{side}s"].with_table(read_attributes(source, side))
+        return Model.of(self.base.with_catalogues(**catalogues), self.overlay)
+
+    def without_users(self, users: Any) -> "Model":
+        """Forget some users: their ids, ratings, events, attributes and factors.
+
+        What their rows taught the model about the items stays until it is fitted again.
+
+        Args:
+            users: One id or several. The model must know them.
+
+        Returns:
+            A new model, to which they are strangers.
+
+        Example:
+            >>> "ana" in model.without_users("ana").users
+            False
+        """
+        ids = id_column(users, "users")[0]
+        if len(unknown := ids.texts(self._user_ids.positions(ids) == UNKNOWN)):
+            raise InputError(f"the model does not know the user {unknown[0]!r}, so nobody was forgotten")
+        return Model.of(forgetting.base_without(self.base, ids), self.overlay.without_users(ids))
+
+    @property
+    def refit_would_pay(self) -> bool:
+        """Whether so many rows have been added that fitting again would clearly be more accurate."""
+        return updating.later_share(self.base, self.overlay) >= updating.REFIT_PAYS_AT
+
+    def warm(self) -> "Model":
+        """Do now what the first requests would otherwise wait for: load the kernels, and fold in what came later.
+
+        Returns:
+            This model.
+
+        Example:
+            >>> model = model.warm()
+        """
+        warming.warm(self.served)
+        return self
+
+    def item_factors(self, member: str | None = None, *, with_bias: bool = False) -> "pd.DataFrame":
+        """The numbers by which one member describes each item that it was fitted on.
+
+        Args:
+            member: Its name. By default it is the factorization that counts most in the blend.
+            with_bias: Whether to add a last column, bias.
+
+        Returns:
+            A table indexed by item, with a column for each factor.
+
+        Example:
+            >>> ensemble.train("als", "ratings.csv", factors=2).item_factors().columns.tolist()
+            ['factor_1', 'factor_2']
+        """
+        return factors.item_factors(self.base, member, with_bias)
+
+    def user_factors(self, member: str | None = None, *, with_bias: bool = False) -> "pd.DataFrame":
+        """The numbers by which one member describes each user. Multiply them by an item's to get a taste.
+
+        Args:
+            member: As for `item_factors`.
+            with_bias: As for `item_factors`.
+
+        Returns:
+            A table indexed by user, with a column for each factor. Users who were added later are in it too.
+
+        Example:
+            >>> ensemble.train("als", "ratings.csv", factors=2).user_factors().loc["ana"].shape
+            (2,)
+        """
+        return factors.user_factors(self.base, self.overlay, self._user_ids, member, with_bias)
+
+    def feature_maps(self, member: str | None = None) -> "pd.DataFrame":
+        """Each item's factors as they lie on the grid of a `2d-mf` member.
+
+        Args:
+            member: Its name, if there are several.
+
+        Returns:
+            A table indexed by item, whose columns are the grid's rows and columns. `unstack` gives one item's map.
+
+        Example:
+            >>> ensemble.train("2d-mf", "ratings.csv", side=3).feature_maps().loc["Alien"].unstack().shape
+            (3, 3)
+        """
+        return factors.feature_maps(self.base, member)
 
     def with_titles(self, titles: Any) -> "Model":
         """Show titles beside the items' ids.
@@ -274,7 +402,7 @@ class Model:
             True
         """
         items = replace(self.base.items, titles=read_titles(titles, known_ids=self.base.items.ids))
-        return Model.of(replace(self.base, items=items), self.overlay.arrivals())
+        return Model.of(self.base.with_catalogues(items=items), self.overlay)
 
     def save(self, folder: str | Path) -> None:
         """Write the model, replacing one that is there. **It holds its users' ratings**, so guard it as you would them.
@@ -285,7 +413,7 @@ class Model:
         Example:
             >>> model.save("my-model")
         """
-        save_model(self.base.parts(self.overlay.arrivals()), Path(folder))
+        save_model(self.parts(), Path(folder))
 
 
 def load(path: str | Path) -> Model:
@@ -303,4 +431,4 @@ def load(path: str | Path) -> Model:
         True
     """
     parts = read_model(Path(path))
-    return Model.of(Base.of(parts), parts.arrivals)
+    return Model.of(Base.of(parts), Overlay.of(parts.arrivals))

@@ -11,7 +11,7 @@ from blend.stack import Stack
 from ensemble.data.ratings import Queries
 from ensemble.errors import InputError
 from ensemble.serving.base import Base
-from ensemble.serving.overlay import Overlay
+from ensemble.serving.served import Served
 from members.data import NO_TIME, UNKNOWN, Pairs
 
 _MANY_PAIRS = 100  # so many without one known id are a mistake, not a cold start
@@ -26,12 +26,13 @@ class Located(NamedTuple):
     pairs: Pairs
 
 
-def locate(base: Base, overlay: Overlay, queries: Queries) -> list[Located]:
+def locate(served: Served, queries: Queries) -> list[Located]:
+    base = served.base
     if base.stack is None:
         raise InputError("this model was fitted for lists alone, so it predicts no ratings; use recommend")
     items = base.items.ids.positions(queries.item_ids)
     located = []
-    for group in overlay.groups(base, queries.user_ids):
+    for group in served.groups(queries.user_ids):
         is_in_group = np.zeros(len(queries.user_ids), bool)
         is_in_group[group.entries] = True
         users = np.empty(len(queries.user_ids), np.int32)
@@ -39,9 +40,8 @@ def locate(base: Base, overlay: Overlay, queries: Queries) -> list[Located]:
         rows = np.flatnonzero(is_in_group[queries.pairs.users])
         asked = queries.pairs.take(rows)
         pairs = Pairs(users[asked.users], items[asked.items], asked.times)
-        stack = group.source.stack
-        assert stack
-        if stack is not base.stack and pairs.dated:  # a time says nothing about a user whose ratings came without any
+        stack = served.new_items.stack_for(group, pairs.items)
+        if group.source is not base and pairs.dated:  # a time says nothing about a user whose ratings came without any
             pairs = replace(pairs, times=pairs.times * (last_times(stack.ratings, pairs.users) != NO_TIME))
         located.append(Located(stack, rows, pairs))
     return located

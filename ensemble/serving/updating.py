@@ -1,7 +1,5 @@
 """Adding rows to a model without retraining it."""
 
-import logging
-
 import numpy as np
 
 from ensemble.data.ratings import Ratings
@@ -12,7 +10,8 @@ from ensemble.storage.model_format import Rows
 from members.data import UNKNOWN
 from members.kernels.jit import Floats
 
-_log = logging.getLogger("ensemble")
+REFIT_PAYS_AT = 0.1  # of `later_share`
+_WEIGHT_OF_NEW_ITEMS = 3
 
 
 def _working_values(base: Base, new: Ratings) -> Floats:
@@ -35,16 +34,34 @@ def _working_values(base: Base, new: Ratings) -> Floats:
     return scale.to_working(np.clip(new.values, np.float32(scale.low), np.float32(scale.high)))
 
 
-def with_rows(base: Base, overlay: Overlay, new: Ratings) -> Overlay:
-    ratings = Rows(new.pairs_in(new.user_ids, base.items.ids), _working_values(base, new))
-    events = Rows(new.pairs_in(new.user_ids, base.items.ids, new.unrated), new.unrated_weights)
-    known = [rows.take(rows.pairs.items != UNKNOWN) for rows in (ratings, events)]
-    total = len(ratings.values) + len(events.values)
-    left_out = total - sum(len(rows.values) for rows in known)
-    if left_out == total:
-        raise InputError(
-            f"the model knows none of the items rated, such as {new.item_ids.ids[0]!r}; new items need a new fit"
-        )
-    if left_out:
-        _log.warning("%s of the %s new rows are of unknown items, and left out", left_out, total)
-    return overlay.with_rows(new.user_ids, *known)
+def _refuse_strangers(base: Base, new: Ratings) -> None:
+    """Rows in which every user and every item is new can teach the model nothing, and are most likely a mistake."""
+    as_given = np.append(base.users.ids.positions(new.user_ids), base.items.ids.positions(new.item_ids))
+    if (as_given != UNKNOWN).any():
+        return
+    swapped = np.append(base.users.ids.positions(new.item_ids), base.items.ids.positions(new.user_ids))
+    if (swapped != UNKNOWN).any():
+        raise InputError(f"{new.source.name}: the user and item columns seem to be swapped")
+    raise InputError(
+        f"{new.source.name}: the model knows none of its users, such as {new.user_ids.ids[0]!r}, and none of its "
+        f"items, such as {new.item_ids.ids[0]!r}. It knows ids like {base.users.ids.ids[0]!r} and {base.items.ids.ids[0]!r}"
+    )
+
+
+def with_rows(base: Base, overlay: Overlay, new: Ratings) -> tuple[Base, Overlay]:
+    """New items join the base's catalogue."""
+    values = _working_values(base, new)
+    if not len(overlay.user_ids) or (overlay.user_ids.positions(new.user_ids) == UNKNOWN).all():
+        _refuse_strangers(base, new)
+    items = base.items.with_ids(new.item_ids)
+    ratings = Rows(new.pairs_in(new.user_ids, items.ids), values)
+    events = Rows(new.pairs_in(new.user_ids, items.ids, new.unrated), new.unrated_weights)
+    grown = base if items is base.items else base.with_catalogues(items=items)
+    return grown, overlay.with_rows(new.user_ids, ratings, events)
+
+
+def later_share(base: Base, overlay: Overlay) -> float:
+    """How many rows came after the fit, for each that it had. A new item's count more: they taught no member."""
+    items = np.append(overlay.ratings.pairs.items, overlay.events.pairs.items)
+    of_new_items = np.count_nonzero(items >= base.ratings.n_items)
+    return (len(items) + (_WEIGHT_OF_NEW_ITEMS - 1) * of_new_items) / (len(base.ratings) + len(base.events))

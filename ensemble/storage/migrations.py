@@ -59,8 +59,9 @@ def _from_format_1(old: Bundle) -> Bundle:
     stack = _stack_from_format_1(old)
     about = {
         "format": 2,
-        "users": {"ids": old.about["users"], "numeric": False, "titles": {}},
-        "items": {"ids": old.about["items"], "numeric": False, "titles": old.about["titles"]},
+        "users": {"ids": old.about["users"], "numeric": False, "titles": {}, "encoding": None},
+        "items": {"ids": old.about["items"], "numeric": False, "titles": old.about["titles"], "encoding": None},
+        "fitted_items": len(old.about["items"]),
         "scale": old.about["scale"],
         "stack": stack.about,
         "arrived_users": old.about["added_users"],

@@ -26,8 +26,9 @@ from ensemble.storage.arrays import (
 from ensemble.storage.bundles import MANIFEST, Bundle, kind_of_bundle, prefixed, read_bundle, with_prefix, write_bundle
 from ensemble.storage.migrations import MODEL_FORMAT, current_model
 from ensemble.storage.run_folder import LEDGER, MODEL, locked
+from members.attributes import Attributes
 from members.data import Interactions, Pairs, RatingMatrix
-from members.kernels.jit import Floats
+from members.kernels.jit import Floats, Ints
 from members.layout import Array, State, check_layout
 from members.registry import UnknownMemberError
 
@@ -35,11 +36,14 @@ _KIND = "model"
 
 
 class StoredSide(NamedTuple):
-    """The users or the items of training."""
+    """The users or the items: those of training, and then those that have attributes alone or came later."""
 
     ids: Sequence[str]
     numeric: bool
     titles: Mapping[str, str]
+    encoding: Mapping[str, Any] | None
+    attributes: Attributes | None
+    changed: Ints  # the positions whose attributes no fit has seen
 
 
 class Rows(NamedTuple):
@@ -128,12 +132,18 @@ def _ranker_bundle(stored: StoredRanker) -> Bundle:
     return Bundle(about, arrays | prefixed("blend.", ranker.blend.state))
 
 
+def _side_bundle(side: StoredSide) -> Bundle:
+    about = {"ids": side.ids, "numeric": side.numeric, "titles": side.titles, "encoding": side.encoding}
+    if side.attributes is None:
+        return Bundle(about, {})
+    return Bundle(about, prefixed("attributes.", arrays_of(side.attributes)) | {"changed": side.changed})
+
+
 def write_model(parts: ModelParts, folder: Path) -> None:
     """The caller holds the folder's lock. Arrays with the same bytes share a file."""
     about = {
         "format": MODEL_FORMAT,
-        "users": parts.users._asdict(),
-        "items": parts.items._asdict(),
+        "fitted_items": parts.ratings.n_items,
         "scale": parts.scale,
         "arrived_users": parts.arrivals.user_ids,
     }
@@ -142,7 +152,8 @@ def write_model(parts: ModelParts, folder: Path) -> None:
         arrays |= prefixed(f"arrived_{name}.", arrays_of(rows.pairs) | {"values": rows.values})
     stack = _stack_bundle(parts.stack) if parts.stack else None
     ranker = _ranker_bundle(parts.ranker) if parts.ranker else None
-    for name, bundle in (("stack", stack), ("ranker", ranker)):
+    sides = {"users": _side_bundle(parts.users), "items": _side_bundle(parts.items)}
+    for name, bundle in (sides | {"stack": stack, "ranker": ranker}).items():
         if bundle:
             about[name] = bundle.about
             arrays |= prefixed(f"{name}.", bundle.arrays)
@@ -213,12 +224,22 @@ def _rows_from(arrays: State, n_users: int, n_items: int) -> Rows:
     return Rows(Pairs(arrays["users"], arrays["items"], arrays["times"]), arrays["values"])
 
 
+def _side_from(about: Mapping[str, Any], arrays: State) -> StoredSide:
+    ids = about["ids"]
+    if about["encoding"] is None:
+        return StoredSide(ids, about["numeric"], about["titles"], None, None, np.zeros(0, np.int32))
+    attributes = Attributes.restore(with_prefix(arrays, "attributes."), len(ids))
+    check_layout({"changed": Array("changed", np.int32, below="ids")}, {"changed": arrays["changed"]}, ids=len(ids))
+    return StoredSide(ids, about["numeric"], about["titles"], about["encoding"], attributes, arrays["changed"])
+
+
 def _parts_from(bundle: Bundle) -> ModelParts:
     about, arrays = current_model(bundle)
-    users = StoredSide(**about["users"])
-    items = StoredSide(**about["items"])
-    ratings = _history_from(arrays, "ratings.", len(users.ids), len(items.ids))
-    events = _history_from(arrays, "events.", len(users.ids), len(items.ids))
+    users = _side_from(about["users"], with_prefix(arrays, "users."))
+    items = _side_from(about["items"], with_prefix(arrays, "items."))
+    fitted = min(len(arrays["ratings.start"]) - 1, len(users.ids)), min(about["fitted_items"], len(items.ids))
+    ratings = _history_from(arrays, "ratings.", *fitted)
+    events = _history_from(arrays, "events.", *fitted)
     stack = ranker = None
     if "stack" in about:
         stack = _stack_from(Bundle(about["stack"], with_prefix(arrays, "stack.")), ratings)

@@ -128,11 +128,10 @@ class ContentPicks(LowRankMember[ContentPicksSettings]):
         return self.with_users(ratings, user_rows=self._filter().fold_in(ratings, unrated).state["user_rows"])
 
     def with_attributes(self, side: Side, positions: Ints, attributes: Attributes) -> Self:
-        """New items are left to `expected_of_items`, since a ranker's other members cannot score them."""
-        known = np.flatnonzero(positions < self.rated.n_items)
-        if side == "user" or not (self.describes("item") and len(known)):
+        """Only for corrections. New items are left to `expected_of_items`, since other members cannot score them."""
+        if side == "user" or not self.describes("item"):
             return self
-        rows = with_rows(self.state["item_rows"], positions[known], self.expected_of_items(attributes.take(known)).rows)
+        rows = with_rows(self.state["item_rows"], positions, self.expected_of_items(attributes).rows)
         return type(self)(self.settings, self.rated, self.state | {"item_rows": rows})
 
     def contributions(self, ratings: RatingMatrix, unrated: Interactions, item: int) -> Contributions:

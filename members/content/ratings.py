@@ -148,10 +148,15 @@ class Content(Member[ContentSettings]):
             state[f"{view.side}_tastes"] = _tastes(view, state, settings.factors)
         return cls(settings.model_copy(update=weights), ratings, state)
 
+    def _described(self, side: Side, positions: Ints) -> Ints:
+        """A position that it has not been told of is UNKNOWN."""
+        positions = unhidden(positions)
+        return np.where(positions < len(self.state[f"{side}_descriptions"]) - 1, positions, np.int32(UNKNOWN))
+
     def predict(self, pairs: Pairs) -> Floats:
         state = self.state
         own = pairs.within(self.rated)
-        described = Pairs(unhidden(pairs.users), unhidden(pairs.items))
+        described = Pairs(self._described("user", pairs.users), self._described("item", pairs.items))
         user_has_ratings = state["user_has_ratings"][own.users]
         item_has_ratings = state["item_has_ratings"][own.items]
         by_item = dot_pairs(Pairs(own.users, described.items), state["user_tastes"], state["item_descriptions"])
@@ -176,8 +181,8 @@ class Content(Member[ContentSettings]):
     def with_attributes(self, side: Side, positions: Ints, attributes: Attributes) -> Self:
         regression = Regression.stored(side, self.state)
         changed = _descriptions(regression.predict(attributes), side, regression.average, self.settings.factors)
-        name = f"{side}_descriptions"
-        return type(self)(self.settings, self.rated, self.state | {name: with_rows(self.state[name], positions, changed)})
+        descriptions = with_rows(self.state[f"{side}_descriptions"], positions, changed)
+        return type(self)(self.settings, self.rated, self.state | {f"{side}_descriptions": descriptions})
 
     def of_users(self, users: Ints, rated: Interactions) -> Self:
         sampled = GibbsFactorization(self.settings.of_sampler(), self.rated, self.state).of_users(users, rated)

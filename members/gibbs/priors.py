@@ -4,8 +4,9 @@
                           + the summary of r's attributes, if any, times their slopes
 
 N(r) holds the other side's rows that r has an interaction with, rated or not, and y are their *implicit factors*.
-The trend, y and the slopes are the coefficients of a Bayesian linear regression of the rows. Each column has a regression of its
-own, and a *block* of LANES columns is drawn at a time. A *residual* is a row less its prior mean.
+The trend, y and the slopes are the coefficients of a Bayesian linear regression of the rows. Each column has a
+regression of its own, and a *block* of LANES columns is drawn at a time.
+A *residual* is a row less its prior mean.
 """
 
 from typing import NamedTuple

@@ -20,6 +20,7 @@ from members.implicit.days import (
     deviations,
     effect_columns,
     key_of,
+    users_and_days,
 )
 from members.implicit.member import ImplicitFactorization, ImplicitTrainer, Rule
 from members.implicit.settings import DatedSettings
@@ -219,6 +220,16 @@ class DatedFactorization(ImplicitFactorization[DatedSettings]):
         drift = dot_pairs(pairs, state["drift_rows"], state["item_rows"])
         change += deviations(state["timelines"], pairs.users, numbers) * drift
         return np.where(numbers == UNDATED, average, average + change)
+
+    def of_users(self, users: Ints, rated: Interactions) -> Self:
+        owners, numbers = users_and_days(self.state["day_keys"])
+        days = np.flatnonzero(np.isin(owners, users))
+        of_days = {
+            "day_keys": key_of(np.searchsorted(users, owners[days]), numbers[days]),
+            "day_sizes": self.state["day_sizes"][days],
+            "day_rows": self.state["day_rows"][np.append(days, -1)],
+        }
+        return type(self)(self.settings, rated, super().of_users(users, rated).state | of_days)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         if not self.uses_times:

@@ -37,6 +37,11 @@ def key_of(users: np.ndarray, numbers: np.ndarray) -> Longs:
     return keys
 
 
+def users_and_days(keys: Longs) -> tuple[Longs, Longs]:
+    """What `key_of` was given."""
+    return keys >> _DAY_BITS, keys % 2**_DAY_BITS
+
+
 def day_keys(pairs: Pairs) -> Longs:
     return key_of(pairs.users, day_numbers(pairs))
 

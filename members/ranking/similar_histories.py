@@ -185,6 +185,13 @@ class SimilarHistories(RankingMember[SimilarHistoriesSettings]):
         vars(folded).update(_search=self._search)  # indexed once, not for every new user
         return folded
 
+    def of_users(self, users: Ints, rated: Interactions) -> Self:
+        state = self.state
+        everyone = Interactions(state["sequence_start"], state["sequence_items"], state["sequence_times"], rated.n_items)
+        kept = everyone.of_users(users)
+        of_sequences = {"sequence_start": kept.start, "sequence_items": kept.items, "sequence_times": kept.times}
+        return type(self)(self.settings, rated, super().of_users(users, rated).state | of_sequences)
+
     def contributions(self, ratings: RatingMatrix, unrated: Interactions, item: int) -> Contributions:
         """The share of the votes that came through each anchor."""
         history = _counted_rows(self.history_of(ratings, unrated))

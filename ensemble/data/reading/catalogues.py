@@ -1,9 +1,10 @@
 """Reading tables with a row for each item or user: titles and attributes."""
 
+import contextlib
 import re
 import unicodedata
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -13,9 +14,16 @@ from ensemble.data.reading.cells.ids import BLANK, read_ids
 from ensemble.data.reading.cells.numbers import as_number, is_blank, is_missing, plain_numbers, read_numbers
 from ensemble.data.reading.cells.times import is_date, readings_of
 from ensemble.data.reading.engine import arrow_to_numpy
-from ensemble.data.reading.names import is_unnamed
-from ensemble.data.reading.options import DEFAULTS, Purpose, ReadOptions
-from ensemble.data.reading.roles import fill_by_position, id_column_of, named_columns, unclear
+from ensemble.data.reading.names import is_unnamed, plain_name
+from ensemble.data.reading.options import DEFAULTS, AttributeKind, Purpose, ReadOptions
+from ensemble.data.reading.roles import (
+    best_named,
+    chosen_column,
+    fill_by_position,
+    id_column_of,
+    named_columns,
+    unclear,
+)
 from ensemble.data.reading.sources import open_tables
 from ensemble.data.reading.table import SAMPLE_ROWS, Cells, Column, Table, as_list, counted, listed, shown
 from ensemble.data.vocabulary import Vocabulary, id_text
@@ -86,11 +94,32 @@ class AttributeTable:
         columns: An array for each other column, by its name, or `column 2` and so on without a header. Its dtype tells
             what it holds: float64 for numbers, with NaN for gaps; datetime64[s] for dates, with NaT; two-dimensional
             float32 for embeddings, with rows of NaN; and object for text or for lists of texts, with None.
+        title: The name of the column that holds the items' titles, if one does.
+        kinds: What the user said that some of the columns hold.
     """
 
     name: str
     ids: Vocabulary
     columns: dict[str, np.ndarray]
+    title: str | None = None
+    kinds: dict[str, AttributeKind] = field(default_factory=dict)
+
+    def take(self, rows: np.ndarray) -> "AttributeTable":
+        ids = self.ids.renumbered(rows.astype(np.int32))[0]
+        return replace(self, ids=ids, columns={name: values[rows] for name, values in self.columns.items()})
+
+    def titles(self) -> dict[str, str]:
+        """By id."""
+        texts = map(_clean_text, self.columns[self.title].tolist()) if self.title else ()
+        return {one: text for one, text in zip(self.ids.ids, texts, strict=False) if text}
+
+    @contextlib.contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Put the file's name before an error about one of its columns."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
 
 
 def _list_values(column: Column) -> np.ndarray:
@@ -175,7 +204,8 @@ def read_attributes(
         known_ids: The ids that have ratings. If they are given, a table that has none of them is refused.
     """
     usual_files = _ITEM_FILES if side == "item" else r"users\..*|u\.user"
-    purpose = Purpose("attributes", usual_files, (side, "decimal", "missing", "date_format"), f"--{side}-attributes")
+    taken = (side, "decimal", "missing", "date_format", "kinds", *(["title"] if side == "item" else []))
+    purpose = Purpose("attributes", usual_files, taken, f"--{side}-attributes")
     with open_tables(source, options, purpose) as tables:
         first = tables[0]
         if first.width < 2:
@@ -204,7 +234,38 @@ def read_attributes(
             columns[name[1:]] = _attribute_values(_whole([part.pop(name) for part in loaded]), name[1:])[rows]
         for table in tables:
             table.log_notes()
-        return AttributeTable(first.name, ids, columns)
+        title = _title_column(first, id_column_of(first, side, known_ids, {}), columns) if side == "item" else None
+        return AttributeTable(first.name, ids, columns, title, _given_kinds(first, columns))
+
+
+def _title_column(table: Table, id_column: int, columns: Mapping[str, np.ndarray]) -> str | None:
+    """It has a usual name or, without a header, comes first and holds mostly distinct texts."""
+    if table.options.title is not None:
+        name = table.label(chosen_column(table, "title"))
+        return name if name in columns else None
+    if table.header:
+        named = best_named(table, "title", {"item": id_column})
+        return table.label(named[0]) if named and columns[table.label(named[0])].ndim == 1 else None
+    name, values = next(iter(columns.items()))
+    texts = [cell for cell in values[:SAMPLE_ROWS].tolist() if isinstance(cell, str)]
+    is_title = len(set(texts)) > 0.9 * min(len(values), SAMPLE_ROWS) and not any("|" in text for text in texts)
+    return name if is_title else None
+
+
+def _given_kinds(table: Table, columns: Mapping[str, np.ndarray]) -> dict[str, AttributeKind]:
+    """The option names a column as the header does, or by its number."""
+    names = {spelling: name for name in columns for spelling in (plain_name(name), name)}
+    names |= {str(number + 1): table.label(number) for number in range(table.width) if table.label(number) in columns}
+    kinds = {}
+    for given, kind in (table.options.kinds or {}).items():
+        if not (name := names.get(given, names.get(plain_name(given)))):
+            raise InputError(f"{table.name} has no column {given!r}; its attributes are {listed(list(columns), 12)}")
+        if columns[name].ndim == 2 and kind not in ("embedding", "ignore"):
+            raise InputError(
+                f"{table.name}: the column {name!r} holds lists of numbers, so it can only be an embedding"
+            )
+        kinds[name] = kind
+    return kinds
 
 
 def _whole(parts: list[Column]) -> Column:

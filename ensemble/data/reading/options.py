@@ -8,15 +8,19 @@ COLUMN_OPTIONS = ("user", "item", "rating", "time", "weight", "event", "title")
 FORM_OPTIONS = ("separator", "encoding", "sheet", "header")
 
 
-def _as_weights(value: Any) -> Any:
+AttributeKind = Literal["category", "labels", "text", "number", "date", "flag", "embedding", "ignore"]
+
+
+def _as_mapping(value: Any) -> Any:
     """The shell gives `view=1,purchase=5`."""
     if not isinstance(value, str):
         return value
     entries = [entry.partition("=") for entry in value.split(",")]
-    return {word.strip(): weight for word, _, weight in entries}
+    return {key.strip(): own.strip().lower() for key, _, own in entries}
 
 
-Weights = Annotated[dict[str, Annotated[FiniteFloat, Field(ge=0)]] | None, BeforeValidator(_as_weights)]
+Weights = Annotated[dict[str, Annotated[FiniteFloat, Field(ge=0)]] | None, BeforeValidator(_as_mapping)]
+Kinds = Annotated[dict[str, AttributeKind] | None, BeforeValidator(_as_mapping)]
 
 
 class ReadOptions(BaseModel):
@@ -31,6 +35,7 @@ class ReadOptions(BaseModel):
     weight: str | int | None = Field(default=None, description="The column of events' weights, such as play counts.")
     event: str | int | None = Field(default=None, description="The column of words such as view, cart or purchase.")
     title: str | int | None = Field(default=None, description="The titles' column, in a file of titles.")
+    kinds: Kinds = Field(default=None, description="What columns of attributes hold, such as zip=category,url=ignore.")
     events: bool | None = Field(default=None, description="Whether the rows are events, which have no rating.")
     event_weights: Weights = Field(default=None, description="What each word weighs, such as view=1,purchase=5.")
     separator: str | None = Field(default=None, pattern=r'^[^"\r\n]+$', description="Such as ';', 'tab' or 'space'.")

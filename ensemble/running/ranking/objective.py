@@ -48,7 +48,7 @@ class _Judge:
         self.plan = objective.plan
         self.experiment = objective.experiment
         self.fits = fits
-        self.n = min(self.experiment.list_length, len(self.prepared.items))
+        self.n = min(self.experiment.list_length, self.prepared.data.items)
         self.members = functools.cache(self._members)
         self.open = functools.cache(StoredStage.open)
         self.candidates: list[Candidates] = []  # of each blend so far

@@ -19,7 +19,7 @@ from ensemble.scheduling.stage import Stage, StoredStage
 from ensemble.storage.arrays import arrays_of
 from ensemble.storage.bundles import digest
 from ensemble.storage.results import Data
-from members.data import Interactions, Pairs
+from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Ints
 
 _MOST_PROBE_USERS = 5000  # of each probe, unless a blend asks for more
@@ -69,7 +69,11 @@ def _asked(rows: Queries, pairs: Pairs, stage: Stage, stored: StoredStage, most_
 def prepare(training: TrainingData, experiment: Experiment, cache: Path, prefix: str) -> Prepared:
     """The stages' names begin with `prefix`."""
     read = training.read
-    forecasting = experiment.split.kind in FORECASTS
+
+    def stage_of(ratings: RatingMatrix, events: RatingMatrix) -> Stage:
+        forecasting = experiment.split.kind in FORECASTS
+        return Stage(ratings, events, {}, None, forecasting, transductive=False, attributes=training.attributes)
+
     most_users = max([blend.most_users for blend in experiment.blends.values()], default=_MOST_PROBE_USERS)
     probes = []
     main_rows = []
@@ -78,7 +82,7 @@ def prepare(training: TrainingData, experiment: Experiment, cache: Path, prefix:
         is_training = roles == Role.TRAINING
         ratings = training.ratings.select(is_training[: len(read)])
         events = training.events.select(is_training[len(read) :])
-        stage = Stage(ratings, events, {}, None, forecasting, transductive=False)
+        stage = stage_of(ratings, events)
         stored = StoredStage.write(prefix + probe_stage_name(number), stage, cache)
         held = take_rows(read, roles == Role.PROBE)
         rows = _relevant_rows(held, experiment, training.scale)
@@ -92,11 +96,11 @@ def prepare(training: TrainingData, experiment: Experiment, cache: Path, prefix:
     served_stage = probes[0].stage
     unserved = None
     if experiment.refit:
-        stage = Stage(training.ratings.matrix, training.events.matrix, {}, None, forecasting, transductive=False)
+        stage = stage_of(training.ratings.matrix, training.events.matrix)
         served_stage = StoredStage.write(prefix + REFIT, stage, cache)
     else:
         pairs = rows_to_split(read, experiment).pairs.take(main_rows[0]).undated()
-        unserved = Interactions.group(pairs, len(training.users), len(training.items))[0]
+        unserved = Interactions.group(pairs, *training.sizes)[0]
 
     qualifying = None
     if (given := training.dataset.qualifying) is not None:

@@ -32,6 +32,8 @@ from ensemble.storage.results import Data
 from members.data import Interactions, Pairs, Probe, RatingMatrix
 from members.kernels.jit import Floats
 
+_COPIES_WITH_ATTRIBUTES = 3  # times as many, since the blends of new users and items then have more to learn
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -73,6 +75,7 @@ class _StageWriter:
         self.cache = cache
         self.scale = training.scale
         self.grouped = training.ratings
+        self.attributes = training.attributes
         self.tuned_for = QUESTION_OF_SPLIT[experiment.split.kind]
         self.qualifying: dict[str, Pairs] = {}
         if dataset.qualifying is not None and len(dataset.qualifying):
@@ -97,10 +100,11 @@ class _StageWriter:
         forecasting = self.experiment.split.kind in FORECASTS
         if "qualifying" in queries:
             self.unknown_share["qualifying"] = unknown_share(queries["qualifying"], ratings)
-        return Stage(ratings, self.unrated(events), queries, probe, forecasting, self.transductive)
+        return Stage(ratings, self.unrated(events), queries, probe, forecasting, self.transductive, self.attributes)
 
     def probe_stage(self, number: int, roles: np.ndarray, queries: ProbeQueries) -> StoredStage:
-        asked = {"probe": queries.as_asked()}
+        newcomers = queries.as_asked()
+        asked = {"probe": newcomers.within(self.grouped.matrix)}
         choice = None
         if number == 0:
             is_usual = queries.is_usual(self.tuned_for)
@@ -110,6 +114,8 @@ class _StageWriter:
         stage = self._stage(self.grouped.select(roles == Role.TRAINING), self._events_beside(roles), asked, choice)
         if number == 0:
             self.unknown_share["probe"] = unknown_share(queries.pairs.take(queries.is_main), stage.ratings)
+        if self.attributes:
+            stage = replace(stage, newcomers=newcomers)
         return StoredStage.write(probe_stage_name(number), stage, self.cache)
 
     def refit_stage(self) -> StoredStage:
@@ -122,10 +128,11 @@ def prepare(training: TrainingData, experiment: Experiment, cache: Path) -> Prep
     dataset = training.dataset
     ratings = dataset.ratings
     writer = _StageWriter(training, experiment, cache)
+    copies = (_COPIES_WITH_ATTRIBUTES if training.attributes else 1) / split.probes
     probes = []
     stages = []
     for number, roles in enumerate(roles_by_probe(dataset, experiment)):
-        probes.append(ProbeQueries.of(ratings, roles, writer.tuned_for, split.probes, experiment.seed + number))
+        probes.append(ProbeQueries.of(ratings, roles, writer.tuned_for, copies, experiment.seed + number))
         stages.append(writer.probe_stage(number, roles, probes[-1]))
     served_stage = writer.refit_stage() if experiment.refit else stages[0]
 

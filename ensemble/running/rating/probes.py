@@ -9,7 +9,7 @@ import numpy as np
 from blend.questions import Question
 from ensemble.data.ratings import Ratings
 from ensemble.data.splits import Kind, Role
-from members.data import UNKNOWN, Pairs
+from members.data import Pairs, hidden
 from members.kernels.jit import Floats
 
 QUESTION_OF_SPLIT: dict[Kind | None, Question] = {
@@ -20,7 +20,7 @@ QUESTION_OF_SPLIT: dict[Kind | None, Question] = {
     "new-items": Question.NEW_ITEM,
 }
 _QUESTION_OF_SIDE_PROBE = {Role.SIDE_GAP: Question.GAP, Role.SIDE_FUTURE: Question.FUTURE}
-_MOST_COPIES = {Question.NEW_USER: 20_000, Question.NEW_ITEM: 20_000, Question.NEW_PAIR: 4000}  # over all probes
+_MOST_COPIES = {Question.NEW_USER: 20_000, Question.NEW_ITEM: 20_000, Question.NEW_PAIR: 4000}
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,12 @@ class ProbeQueries:
     is_copy: np.ndarray
 
     @staticmethod
-    def of(ratings: Ratings, roles: np.ndarray, tuned_for: Question, probes: int, seed: int) -> "ProbeQueries":
+    def of(ratings: Ratings, roles: np.ndarray, tuned_for: Question, share: float, seed: int) -> "ProbeQueries":
         """A held-out row is asked again with its user hidden, and again with its item hidden.
 
-        Nothing that is known of a hidden user reaches the prediction, just as if all their rows had been held out. So
-        these questions cost no training rows, and they are about thousands of users rather than a few.
+        Nothing of a hidden user's ratings reaches the prediction, just as if all their rows had been held out. So
+        these questions cost no training rows, and they are about thousands of users rather than a few. `share`
+        multiplies the most copies of each kind.
         """
         parts = [(np.flatnonzero(roles == Role.PROBE), tuned_for)]
         parts += [(np.flatnonzero(roles == role), question) for role, question in _QUESTION_OF_SIDE_PROBE.items()]
@@ -50,7 +51,7 @@ class ProbeQueries:
         rng = np.random.default_rng([seed, 4])
         for question, most in _MOST_COPIES.items():
             if question != tuned_for:
-                copied = rng.choice(originals, min(len(originals), most // probes), replace=False)
+                copied = rng.choice(originals, min(len(originals), int(most * share)), replace=False)
                 parts.append((np.sort(copied), question))
 
         rows = np.concatenate([rows for rows, _ in parts])
@@ -71,11 +72,11 @@ class ProbeQueries:
         )
 
     def as_asked(self) -> Pairs:
-        """The pairs as members get them. A copy has its user, its item or both hidden, and no time."""
+        """The pairs as members get them. A copy has its user, its item or both `hidden`, and no time."""
         hides_user = self.is_copy & (self.imitates != Question.NEW_ITEM)
         hides_item = self.is_copy & (self.imitates != Question.NEW_USER)
-        users = np.where(hides_user, np.int32(UNKNOWN), self.pairs.users)
-        items = np.where(hides_item, np.int32(UNKNOWN), self.pairs.items)
+        users = np.where(hides_user, hidden(self.pairs.users), self.pairs.users)
+        items = np.where(hides_item, hidden(self.pairs.items), self.pairs.items)
         return Pairs(users, items, self.pairs.times * ~self.is_copy) if self.pairs.dated else Pairs(users, items)
 
     def is_usual(self, tuned_for: Question) -> np.ndarray:
