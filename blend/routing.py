@@ -1,6 +1,6 @@
 """A blend for each kind of question, fitted on the probe's rows of that kind."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -74,6 +74,7 @@ class Request(NamedTuple):
     uses_times: bool
     tuned_for: Question  # GAP, NEXT, FUTURE, NEW_USER or NEW_ITEM
     tells_gap_from_next: bool
+    described: Collection[Question]  # NEW_USER and NEW_ITEM, where there are attributes to answer them from
     seed: int
 
 
@@ -153,7 +154,8 @@ class _Router:
         request = self.request
         members = dict.fromkeys(self._owners_on_the_side().values())
         owners = {name: name for name in [BASELINE, *members]}
-        settings = request.settings if question == request.tuned_for else BlenderSettings(method="ridge")
+        has_much_to_learn = question == request.tuned_for or question in request.described
+        settings = request.settings if has_much_to_learn else BlenderSettings(method="ridge")
         rows = self._rows([question])
         fitted = _fit_cautiously(settings, owners, self.probe.examples(rows, False, question), request.seed)
         self.answers[question] = Answer(fitted, rows)

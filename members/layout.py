@@ -108,7 +108,7 @@ def state_of_users(layout: Layout, state: State, users: np.ndarray, rating_start
         "users+1": np.append(users, len(rating_start) - 1),
         "ratings": _rows_in_runs(rating_start, users),
     }
-    offsets = {}
+    offsets: State = {}
     for name, declared in layout.items():
         if declared.offsets_into and declared.shape == "users+1":
             kept[declared.offsets_into] = _rows_in_runs(state[name], users)

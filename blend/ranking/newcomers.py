@@ -86,7 +86,7 @@ class Pickers(NamedTuple):
 
     def pulls(self) -> MatrixOut:
         """A heavy user's pick says less about an item than a light user's."""
-        return self.rows / np.maximum(self.sizes, 1)[:, None]
+        return np.divide(self.rows, np.maximum(self.sizes, 1)[:, None], dtype=np.float32)
 
 
 def _sums_by_item(history: RatingMatrix, rows: Matrix) -> MatrixOut:

@@ -19,6 +19,6 @@ class Dataset:
     probe_rows: np.ndarray | None = None  # the rows of `ratings` that are the probe, if that is given
     qualifying: Queries | None = None  # a `Ratings` where they are known
     titles: Mapping[str, str] = field(default_factory=dict)  # by item id
-    attributes: Mapping[Side, "AttributeTable"] = field(default_factory=dict)
     quiz_rows: np.ndarray | None = None  # the rows of `qualifying` that are the quiz half; the others are the test half
     netflix_form: bool = False  # its held-out rows are each user's latest, and it takes a submission file
+    attributes: Mapping[Side, "AttributeTable"] = field(default_factory=dict)

@@ -151,8 +151,7 @@ def _for_lists(preset: Preset, dataset: Dataset, kind: Kind | None) -> Keys:
     ratings = dataset.ratings
     pairs = ratings.pairs.followed_by(ratings.unrated)
     lists_new_items = kind == "new-items"
-    if kind is None or kind in COLD_STARTS:
-        kind = usual_kind_for_lists(pairs)
+    kind = "random" if kind in COLD_STARTS else kind or usual_kind_for_lists(pairs)
     counts = key_counts(pairs.users, len(ratings.user_ids))
     facts = RankingFacts(
         users=len(ratings.user_ids),

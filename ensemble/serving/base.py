@@ -30,7 +30,7 @@ _KEPT_WHEN_CATALOGUES_CHANGE = ("_picks", "tastes", "anchors", "last_time", "has
 
 
 def _stored(side: Catalogue) -> StoredSide:
-    encoding = side.encoding and side.encoding.as_json()
+    encoding = side.encoding.as_json() if side.encoding else None
     return StoredSide(list(side.ids.ids), side.numeric, dict(side.titles), encoding, side.attributes, side.changed)
 
 
@@ -130,10 +130,7 @@ class Base:
         if not (self.items.attributes and len(items)):
             return ranker
         attributes = self.items.attributes.take(items)
-        members = {
-            name: member.with_attributes("item", items, attributes)
-            for name, member in ranker.members.items()
-        }
+        members = {name: member.with_attributes("item", items, attributes) for name, member in ranker.members.items()}
         return replace(ranker, members=members)
 
     @cached_property

@@ -43,8 +43,9 @@ def _refuse_strangers(base: Base, new: Ratings) -> None:
     if (swapped != UNKNOWN).any():
         raise InputError(f"{new.source.name}: the user and item columns seem to be swapped")
     raise InputError(
-        f"{new.source.name}: the model knows none of its users, such as {new.user_ids.ids[0]!r}, and none of its "
-        f"items, such as {new.item_ids.ids[0]!r}. It knows ids like {base.users.ids.ids[0]!r} and {base.items.ids.ids[0]!r}"
+        f"{new.source.name}: the model knows none of its users, such as {new.user_ids.ids[0]!r}, "
+        f"and none of its items, such as {new.item_ids.ids[0]!r}. "
+        f"It knows ids like {base.users.ids.ids[0]!r} and {base.items.ids.ids[0]!r}"
     )
 
 

@@ -38,7 +38,8 @@ class Expected(NamedTuple):
 
 def _expected(outputs: Matrix, scale: float) -> Expected:
     roots = np.maximum(outputs[:, -1], np.float32(0.1))
-    return Expected(outputs[:, :-1] * (scale * roots[:, None]), scale * np.square(roots))
+    scaled = np.float32(scale) * roots
+    return Expected(outputs[:, :-1] * scaled[:, None], scaled * roots)
 
 
 def _root_mean_squares(rows: Matrix) -> Floats:

@@ -187,9 +187,11 @@ class SimilarHistories(RankingMember[SimilarHistoriesSettings]):
 
     def of_users(self, users: Ints, rated: Interactions) -> Self:
         state = self.state
-        everyone = Interactions(state["sequence_start"], state["sequence_items"], state["sequence_times"], rated.n_items)
+        everyone = Interactions(
+            state["sequence_start"], state["sequence_items"], state["sequence_times"], rated.n_items
+        )
         kept = everyone.of_users(users)
-        of_sequences = {"sequence_start": kept.start, "sequence_items": kept.items, "sequence_times": kept.times}
+        of_sequences: State = {"sequence_start": kept.start, "sequence_items": kept.items, "sequence_times": kept.times}
         return type(self)(self.settings, rated, super().of_users(users, rated).state | of_sequences)
 
     def contributions(self, ratings: RatingMatrix, unrated: Interactions, item: int) -> Contributions:

@@ -169,7 +169,8 @@ class Vector:
     def encode(self, columns: Columns, n_rows: int) -> "csr_array":
         from scipy.sparse import csr_array
 
-        scaled = (self._numbers(columns, n_rows) - np.float32(self.means)) * np.float32(self.scales)
+        scaled = self._numbers(columns, n_rows) - np.array(self.means, np.float32)
+        scaled *= np.array(self.scales, np.float32)
         return csr_array(np.clip(np.nan_to_num(scaled), -_FURTHEST_DEVIATIONS, _FURTHEST_DEVIATIONS))
 
 

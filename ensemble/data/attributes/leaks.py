@@ -47,7 +47,8 @@ class LeakFinder:
         facing_counts = key_counts(rated[facing], sizes[facing])
         biases = key_sums(rated[facing], errors, sizes[facing]) / (facing_counts + 10)
         errors -= biases.astype(np.float32)[rated[facing]]
-        self.luck = float(np.square(errors).sum(dtype=np.float64)) / max(1, len(errors) - np.count_nonzero(self.counts))
+        freedom = len(errors) - int(np.count_nonzero(self.counts))
+        self.luck = float(np.square(errors).sum(dtype=np.float64)) / max(1, freedom)
 
     def _follows_counts(self, numbers: np.ndarray, owners: np.ndarray) -> bool:
         for counts in (self.counts, self.event_counts, self.counts + self.event_counts):

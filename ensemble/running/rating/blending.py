@@ -13,6 +13,7 @@ from blend.routing import Answers, Blends, Request, fit_answers
 from ensemble.experiment.plan import PlannedRow
 from ensemble.experiment.schema import Experiment
 from ensemble.running.rating.designs import Designs
+from ensemble.running.rating.probes import QUESTION_OF_SIDE
 from ensemble.scheduling.costs import working_seconds
 from members.kernels.jit import Floats
 
@@ -79,6 +80,7 @@ def _fit_by_question(row: PlannedRow, designs: Designs, experiment: Experiment) 
         uses_times=members_use_times(row, designs),
         tuned_for=tuned_for,
         tells_gap_from_next=tuned_for == Question.NEXT and experiment.split.side_probes,
+        described=[QUESTION_OF_SIDE[side] for side in designs.prepared.described],
         seed=experiment.seed,
     )
     answers = fit_answers(request, designs.probe_rows())

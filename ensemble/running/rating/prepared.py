@@ -29,7 +29,7 @@ from ensemble.scheduling.stage import Stage, StoredStage
 from ensemble.storage.arrays import arrays_of
 from ensemble.storage.bundles import digest
 from ensemble.storage.results import Data
-from members.data import Interactions, Pairs, Probe, RatingMatrix
+from members.data import Interactions, Pairs, Probe, RatingMatrix, Side
 from members.kernels.jit import Floats
 
 _COPIES_WITH_ATTRIBUTES = 3  # times as many, since the blends of new users and items then have more to learn
@@ -44,6 +44,7 @@ class Prepared:
     events: RatingMatrix
     scale: Scale
     tuned_for: Question
+    described: list[Side]  # the sides that have attributes
     probe_stages: list[StoredStage]
     served_stage: StoredStage  # the one that answers the qualifying pairs and is saved
     probes: list[ProbeQueries]  # one for each of `probe_stages`
@@ -157,6 +158,7 @@ def prepare(training: TrainingData, experiment: Experiment, cache: Path) -> Prep
         events=training.events.matrix,
         scale=writer.scale,
         tuned_for=writer.tuned_for,
+        described=list(training.attributes),
         probe_stages=stages,
         served_stage=served_stage,
         probes=probes,

@@ -9,7 +9,7 @@ import numpy as np
 from blend.questions import Question
 from ensemble.data.ratings import Ratings
 from ensemble.data.splits import Kind, Role
-from members.data import Pairs, hidden
+from members.data import Pairs, Side, hidden
 from members.kernels.jit import Floats
 
 QUESTION_OF_SPLIT: dict[Kind | None, Question] = {
@@ -19,6 +19,7 @@ QUESTION_OF_SPLIT: dict[Kind | None, Question] = {
     "new-users": Question.NEW_USER,
     "new-items": Question.NEW_ITEM,
 }
+QUESTION_OF_SIDE: dict[Side, Question] = {"user": Question.NEW_USER, "item": Question.NEW_ITEM}
 _QUESTION_OF_SIDE_PROBE = {Role.SIDE_GAP: Question.GAP, Role.SIDE_FUTURE: Question.FUTURE}
 _MOST_COPIES = {Question.NEW_USER: 20_000, Question.NEW_ITEM: 20_000, Question.NEW_PAIR: 4000}
 
