@@ -21,7 +21,7 @@ from members.layout import Array, Layout, State
 from members.least_squares.kernel import Method
 from members.least_squares.rows import View, solve_rows
 
-_HALF_TRUST = 3  # times the mean count: a row with so many ratings is half as good an example as can be
+_HALF_TRUST = 0.7  # times the mean count: a row with so many ratings is half as good an example as can be
 _BIAS_SHRINKAGE = 10  # in ratings
 _TASTE_SHRINKAGE = 20
 

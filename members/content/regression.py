@@ -124,19 +124,23 @@ def _inverse_root(covariance: MatrixOut) -> Matrix:
     return lapack.strtri(root, lower=True, overwrite_c=True)[0]
 
 
-def _tuned_weights(examples: Attributes, summary: Summary, targets: Matrix, noise: Floats) -> list[float]:
-    """MacKay's fixed point: each term's weight grows by how much it explains, over how much it would by chance."""
+def _tuned_weights(examples: Attributes, summary: Summary, targets: Matrix) -> list[float]:
+    """MacKay's fixed point: each term's weight grows by how much it explains, over how much it would by chance.
+
+    It takes all examples to be equally noisy. Rows with few ratings are shrunk, so they vary no more than the others.
+    """
     matrix = examples.matrix()
     components = summary.components(examples)
     of_groups = [_gram(matrix[:, first:last]) for first, last in pairwise(examples.group_start)]
     terms = np.stack([*of_groups, np.square(components @ components.T)]).reshape(len(of_groups) + 1, -1)
     weights = np.full(len(terms), _FIRST_WEIGHT, np.float32)
+    noise = np.eye(len(targets), dtype=np.float32)
     for _ in range(_TUNING_ROUNDS):
-        root = _inverse_root((weights @ terms).reshape(len(noise), -1) + np.diag(noise) + 1)
+        root = _inverse_root((weights @ terms).reshape(len(targets), -1) + noise + 1)
         inverse = root.T @ root
         duals = inverse @ targets
         explained = duals @ duals.T
-        of_noise = (noise @ explained.diagonal()) / (noise @ inverse.diagonal())
+        of_noise = explained.trace() / inverse.trace()
         by_chance = np.maximum(of_noise * (terms @ inverse.reshape(-1)), 1e-20)
         weights = np.clip(weights * (terms @ explained.reshape(-1)) / by_chance, 0, _MOST_WEIGHT)
     return [round(weight, 5) for weight in weights.tolist()]
@@ -182,7 +186,7 @@ def fit_regression(
     if weights is None or len(weights) != len(attributes.group_start):
         rows = examples[:: -(-len(examples) // _TUNING_EXAMPLES)]
         weighed = (targets.rows[rows] - average) * targets.importance
-        weights = _tuned_weights(attributes.take(rows), summary, weighed, noise[rows])
+        weights = _tuned_weights(attributes.take(rows), summary, weighed)
 
     def fit_batch(rows: np.ndarray) -> _Batch:
         return _fit_batch(attributes.take(rows), summary, targets.rows[rows] - average, noise[rows], kernel_weights)
