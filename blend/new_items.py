@@ -4,8 +4,9 @@ Items differ from one another in certain ways, and a sample of known items, the 
 
     prediction(u, new item) = what is predicted of it without ratings + w . z_u
 
-where z_u is how far the user's prediction for each anchor lies from their mean over the anchors. The weights w have a
-standard normal prior, and are their posterior mean given the item's ratings.
+where z_u is how far the user's prediction for each anchor lies from their mean over the anchors. For an item with
+attributes, only the part counts that the anchor's attributes do not foretell. The weights w have a standard normal
+prior, and are their posterior mean given the item's ratings.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from members.kernels.jit import Floats, Ints, Matrix, MatrixOut
 Predict = Callable[[Pairs], Floats]
 
 _ANCHORS = 95
-_BIAS_VARIANCE = 0.05  # of the ratings' variance: a new item may lie further from the average than the anchors do
+_BIAS_VARIANCE = 0.03  # of the ratings' variance: a new item may lie further from the average than the anchors do
 _SAMPLED_USERS = 500
 _LEAST_NOISE = 0.3  # of the ratings' variance
 _PAIRS_AT_ONCE = 2**14
@@ -63,13 +64,15 @@ class FoldedItems(NamedTuple):
     anchors: Anchors
     items: Ints  # rising
     weights: Matrix  # a row for each
+    is_described: bool
 
-    def changes(self, pairs: Pairs, known_users: Ints, predict: Predict) -> Floats:
-        """What each pair's item's own ratings add to its prediction."""
+    def changes(self, pairs: Pairs, predict: Predict, moods: Predict) -> Floats:
+        """What each pair's item's own ratings, and its time, add to its prediction."""
         changes = np.zeros(len(pairs), np.float32)
         own = np.flatnonzero(np.isin(pairs.items, self.items))
         for first in range(0, len(own), _PAIRS_AT_ONCE):
             rows = own[first : first + _PAIRS_AT_ONCE]
             weights = self.weights[np.searchsorted(self.items, pairs.items[rows])]
-            changes[rows] = np.einsum("rk,rk->r", self.anchors.leanings(known_users[rows], predict), weights)
+            changes[rows] = np.einsum("rk,rk->r", self.anchors.leanings(pairs.users[rows], predict), weights)
+        changes[own] += moods(pairs.take(own))
         return changes

@@ -1,6 +1,6 @@
 """The whole way from pairs to predicted ratings: members, corrections, features and the blends."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,12 +9,13 @@ import numpy as np
 from blend.blender import BASELINE, Blend, Bounds, Columns, Design
 from blend.features import no_features, query_features
 from blend.intervals import interval
-from blend.new_items import FoldedItems
+from blend.new_items import FoldedItems, Predict
 from blend.predictor import Predictor
+from blend.questions import Question, last_times
 from blend.routing import Blends
 from members.attributes import Attributes
 from members.contract import Member
-from members.data import Interactions, Pairs, RatingMatrix, Side
+from members.data import UNKNOWN, Interactions, Pairs, RatingMatrix, Side
 from members.kernels.jit import Floats, Ints, Matrix
 
 _PAIRS_AT_ONCE = 2**20
@@ -33,7 +34,7 @@ class Stack:
     item_features: Matrix
     blends: Blends
     bounds: Bounds
-    folded_items: FoldedItems | None = None
+    folded_items: Sequence[FoldedItems] = ()
 
     def design(self, blend: Blend, pairs: Pairs, with_features: bool = False) -> Design:
         """What the blend needs to know of these pairs."""
@@ -64,10 +65,26 @@ class Stack:
                 yield blend, batch[rows]
 
     def _with_later_ratings(self, pairs: Pairs, predictions: Floats) -> Floats:
-        if self.folded_items is None:
-            return predictions
-        changes = self.folded_items.changes(pairs, pairs.within(self.ratings).users, self.predict_roughly)
-        return np.clip(predictions + changes, *self.bounds)
+        for folded in self.folded_items:
+            changes = folded.changes(pairs, self.left_to_learn(folded.is_described), self.moods)
+            predictions = np.clip(predictions + changes, *self.bounds)
+        return predictions
+
+    def moods(self, pairs: Pairs) -> Floats:
+        """What each query's time adds for its user, whatever the item. Only times within their history count."""
+        if not (pairs.dated and self.blends.by_question[Question.GAP].dated):
+            return np.zeros(len(pairs), np.float32)
+        times = pairs.times * (pairs.times <= last_times(self.ratings, pairs.users))
+        any_item = Pairs(pairs.users, np.full(len(pairs), UNKNOWN, np.int32), times)
+        return self.predict_roughly(any_item) - self.predict_roughly(any_item.undated())
+
+    def left_to_learn(self, is_described: bool) -> Predict:
+        """What ratings have taught of known items, beyond what their attributes say if `is_described`."""
+        content = [one for one in self.predictors.values() if one.member.describes_newcomers]
+        if not (is_described and content):
+            return self.predict_roughly
+        trust = np.float32(self.blends.by_question.get(Question.NEW_ITEM, self.blends.undated).trust)
+        return lambda pairs: self.predict_roughly(pairs) - trust * content[0].predict(pairs)
 
     def predict_roughly(self, pairs: Pairs) -> Floats:
         """By the weightiest member alone, for known users and items."""

@@ -86,3 +86,38 @@ def planted_events(n_users=200, n_items=120, seed=0):
     users, items = rng.permutation(np.argwhere(rng.random(same_crowd.shape) < np.where(same_crowd, 0.4, 0.01))).T
     times = 10**9 + np.sort(rng.integers(0, 300 * DAY, len(users)))
     return pd.DataFrame({"user": [f"u{user}" for user in users], "item": [f"i{item}" for item in items], "time": times})
+
+
+class Shop(NamedTuple):
+    ratings: pd.DataFrame
+    items: pd.DataFrame
+    users: pd.DataFrame
+
+
+def planted_shop(n_users=300, n_items=200, seed=0):
+    """Synthetic stars that follow attributes. A user's region picks and likes one genre, and old items are better."""
+    rng = np.random.default_rng(seed)
+    genres, years = np.arange(n_items) % 4, rng.integers(1950, 2020, n_items)
+    regions = np.arange(n_users) % 4
+    is_theirs = regions[:, None] == genres
+    users, items = rng.permutation(np.argwhere(rng.random(is_theirs.shape) < np.where(is_theirs, 0.4, 0.08))).T
+    scores = 2.6 + 1.4 * is_theirs[users, items] + (1985 - years[items]) / 50 + rng.normal(0, 0.4, n_items)[items]
+    stars = np.clip(np.round(scores + rng.normal(0, 0.5, len(users))), 1, 5)
+    names = np.array(["Comedy", "Drama", "Horror", "Western"])
+    return Shop(
+        pd.DataFrame({"user": [f"u{user}" for user in users], "item": [f"i{item}" for item in items], "rating": stars}),
+        pd.DataFrame(
+            {
+                "item": [f"i{item}" for item in range(n_items)],
+                "title": [f"Film number {item}" for item in range(n_items)],
+                "genres": [names[genre] + rng.choice(["", "|Short"]) for genre in genres],
+                "year": years,
+            }
+        ),
+        pd.DataFrame({"user": [f"u{user}" for user in range(n_users)], "region": np.array(list("NESW"))[regions]}),
+    )
+
+
+def numbers_of(ids):
+    """Of planted ids, such as u7."""
+    return pd.Series(ids).astype(str).str[1:].astype(int).to_numpy()

@@ -82,7 +82,7 @@ def _member_shares(stack: Stack, pair: Pairs) -> list[Share]:
             shares.append(Share(name, float(design.columns[name][0]), weight, contribution - weight * mean))
     prediction = float(stack.predict(pair)[0])
     if stack.folded_items:
-        change = prediction - float(replace(stack, folded_items=None).predict(pair)[0])
+        change = prediction - float(replace(stack, folded_items=()).predict(pair)[0])
         shares.append(Share("(the item's new ratings)", np.nan, np.nan, change))
     rest = prediction - mean - sum(share.contribution for share in shares)
     return [*shares, Share("(blender)", np.nan, np.nan, rest)]

@@ -11,7 +11,7 @@ from blend.stack import Stack
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.serving.base import Base
 from ensemble.serving.overlay import Group, Overlay, histories_of, rows_of_users
-from members.data import Pairs, RatingMatrix
+from members.data import UNKNOWN, Pairs, RatingMatrix
 from members.kernels.jit import Floats, Ints, Matrix
 
 if TYPE_CHECKING:
@@ -55,10 +55,10 @@ class NewItems:
         rows = self.overlay.ratings
         had_ratings = np.pad(self.base.has_ratings, (0, len(self)))
         rows = rows.take(~had_ratings[rows.pairs.items])
-        mirrored = rows._replace(pairs=Pairs(rows.pairs.items, rows.pairs.users))
+        mirrored = rows._replace(pairs=Pairs(rows.pairs.items, rows.pairs.users, rows.pairs.times))
         return histories_of(mirrored, rows.take(np.zeros(0, int)), len(self.base.items), len(self.overlay.user_ids))[0]
 
-    def _fold_in(self, items: Ints) -> None:
+    def _fold_in(self, items: Ints, is_described: bool) -> None:
         anchors = self.base.anchors
         ratings = self._later_ratings.of_users(items)
         rated_items = items[ratings.users()]
@@ -69,10 +69,17 @@ class NewItems:
             assert source.stack
             rows = np.flatnonzero(np.isin(numbers, entries))
             users = positions[np.searchsorted(entries, numbers[rows])]
-            errors[rows] -= source.stack.predict(Pairs(users, rated_items[rows]))
-            leanings[entries] = anchors.leanings(positions, source.stack.predict_roughly)
+            pairs = replace(ratings.pairs().take(rows), users=users, items=rated_items[rows])
+            errors[rows] -= source.stack.predict(pairs.undated()) + source.stack.moods(pairs)
+            leanings[entries] = anchors.leanings(positions, source.stack.left_to_learn(is_described))
         for item, first, last in zip(items.tolist(), ratings.start[:-1], ratings.start[1:], strict=True):
             self._weights[item] = anchors.weights(leanings[numbers[first:last]], errors[first:last])
+
+    def _folded(self, items: Ints, is_described: bool) -> FoldedItems:
+        if unfolded := [item for item in items.tolist() if item not in self._weights]:
+            self._fold_in(np.array(unfolded, np.int32), is_described)
+        weights = np.array([self._weights[item] for item in items.tolist()])
+        return FoldedItems(self.base.anchors, items, weights, is_described)
 
     def stack_for(self, group: Group, items: Ints) -> Stack:
         """The group's stack, with those of these items folded in whose ratings all came later."""
@@ -80,13 +87,11 @@ class NewItems:
         assert stack
         if not len(self.overlay.ratings.values) or not len(self._later_ratings):
             return stack
-        items = np.unique(items[np.append(self._later_ratings.user_counts, 0)[items] > 0])
-        if not len(items):
-            return stack
-        if unfolded := [item for item in items.tolist() if item not in self._weights]:
-            self._fold_in(np.array(unfolded, np.int32))
-        weights = np.array([self._weights[item] for item in items.tolist()])
-        return replace(stack, folded_items=FoldedItems(self.base.anchors, items, weights))
+        items = np.unique(items[(items != UNKNOWN) & (self._later_ratings.user_counts[items] > 0)])
+        attributes = self.base.items.attributes
+        is_described = attributes.take(items).is_described if attributes else np.zeros(len(items), bool)
+        kinds = np.unique(is_described).tolist()
+        return replace(stack, folded_items=[self._folded(items[is_described == kind], kind) for kind in kinds])
 
     # Lists
 

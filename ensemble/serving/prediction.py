@@ -14,7 +14,7 @@ from ensemble.serving.base import Base
 from ensemble.serving.served import Served
 from members.data import NO_TIME, UNKNOWN, Pairs
 
-_MANY_PAIRS = 100  # so many without one known id are a mistake, not a cold start
+MANY_PAIRS = 100  # so many without one known id are a mistake, not a cold start
 _log = logging.getLogger("ensemble")
 
 
@@ -52,7 +52,7 @@ def report_unknown(base: Base, queries: Queries, located: list[Located], warn: b
     users = sum(np.count_nonzero(part.pairs.users == UNKNOWN) for part in located)
     items = sum(np.count_nonzero(part.pairs.items == UNKNOWN) for part in located)
     total = len(queries)
-    if users == items == total >= _MANY_PAIRS:
+    if users == items == total >= MANY_PAIRS:
         cause = "are they positions or row numbers, rather than ids?"
         if (base.items.ids.positions(queries.user_ids) != UNKNOWN).mean() > 0.5:
             cause = "the user and item columns seem to be swapped."

@@ -6,6 +6,7 @@ from ensemble.data.ratings import Ratings
 from ensemble.errors import InputError
 from ensemble.serving.base import Base
 from ensemble.serving.overlay import Overlay
+from ensemble.serving.prediction import MANY_PAIRS
 from ensemble.storage.model_format import Rows
 from members.data import UNKNOWN
 from members.kernels.jit import Floats
@@ -35,13 +36,15 @@ def _working_values(base: Base, new: Ratings) -> Floats:
 
 
 def _refuse_strangers(base: Base, new: Ratings) -> None:
-    """Rows in which every user and every item is new can teach the model nothing, and are most likely a mistake."""
+    """Many rows in which every user and every item is new are a mistake, not a day's arrivals."""
     as_given = np.append(base.users.ids.positions(new.user_ids), base.items.ids.positions(new.item_ids))
     if (as_given != UNKNOWN).any():
         return
     swapped = np.append(base.users.ids.positions(new.item_ids), base.items.ids.positions(new.user_ids))
-    if (swapped != UNKNOWN).any():
+    if (swapped != UNKNOWN).mean() >= 0.5:
         raise InputError(f"{new.source.name}: the user and item columns seem to be swapped")
+    if len(new) + len(new.unrated) < MANY_PAIRS:
+        return
     raise InputError(
         f"{new.source.name}: the model knows none of its users, such as {new.user_ids.ids[0]!r}, "
         f"and none of its items, such as {new.item_ids.ids[0]!r}. "

@@ -147,3 +147,16 @@ class UserKnn(ResidualMember[UserKnnSettings]):
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         folded = super().fold_in(ratings, unrated)
         return folded.with_users(ratings, as_rater=np.full(ratings.n_users, -1, np.int32))
+
+    def of_users(self, users: Ints, rated: Interactions) -> Self:
+        """They stop being anyone's neighbours too."""
+        state = self.state
+        is_kept = np.isin(state["raters"], users)
+        of_raters: State = {
+            "as_rater": np.arange(len(users), dtype=np.int32),
+            "rater_start": np.append(0, np.cumsum(is_kept))[state["rater_start"]],
+            "raters": np.searchsorted(users, state["raters"][is_kept]).astype(np.int32),
+            "rater_values": state["rater_values"][is_kept],
+            "rater_sizes": state["rater_sizes"][users],
+        }
+        return type(self)(self.settings, rated, super().of_users(users, rated).state | of_raters)

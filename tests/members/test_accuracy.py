@@ -18,7 +18,7 @@ from members.registry import BUILT_IN, find_member
 # The band is less than half of 0.01, so that a loss of 0.01 leaves it from anywhere within. Another processor rounds
 # differently, and can send a sampler down another chain: a figure varies by about 0.001 from chain to chain.
 BAND = 0.0045
-SEEDS = {"gibbs": 3, "autoencoder": 3}  # these vary by 0.002, so their figure is a mean
+SEEDS = {"gibbs": 3, "content": 3, "autoencoder": 3}  # these vary by 0.002, so their figure is a mean
 
 EXPECTED_RMSE = {
     "constant": 1.3056,
@@ -36,6 +36,7 @@ EXPECTED_RMSE = {
     "neighbourhood-als": 0.6003,
     "autoencoder": 0.5991,
     "gibbs": 0.4900,
+    "content": 0.5857,
     "ismf": 0.5813,
     "rismf": 0.5840,
     "brismf": 0.5820,

@@ -222,6 +222,20 @@ def test_any_user_can_be_folded_in(name):
 
 
 @every_member
+def test_forgetting_users_leaves_the_others_as_they_were(name):
+    member = fitted(name)
+    kept = np.setdiff1d(np.arange(TRAINING.ratings.n_users, dtype=np.int32), np.int32([0, 17, 18]))
+    rated = TRAINING.ratings.of_users(kept)
+    smaller = type(member).restore(member.settings, rated, member.of_users(kept, rated).state)
+    pairs = PROBE.pairs.take(np.isin(PROBE.pairs.users, kept))
+    renumbered = replace(pairs, users=np.searchsorted(kept, pairs.users).astype(np.int32))
+    if name != "user-knn":  # other users are its neighbours
+        np.testing.assert_array_equal(smaller.predict(renumbered), member.predict(pairs))
+    sizes = {TRAINING.ratings.n_users, TRAINING.ratings.n_users + 1, len(TRAINING.ratings)}
+    assert not [key for key, array in smaller.state.items() if sizes & set(array.shape)]
+
+
+@every_member
 def test_optional_views_agree_with_predict(name):
     member, n_items = fitted(name), TRAINING.ratings.n_items
     users = np.int32([0, 7, UNKNOWN])

@@ -87,3 +87,9 @@ def test_a_dislike_does_not_pull_in_its_neighbours(events):
     model = ensemble.fit(rated, split="random", workers=1)
     rows = [("zoe", f"i{item}", 5) for item in (1, 5, 9)] + [("zoe", f"i{item}", 1) for item in range(2, 26, 4)]
     assert crowd(model.with_ratings(rows).recommend("zoe", 5).item).tolist() == [1] * 5
+
+
+def test_what_nearly_everyone_buys_and_nobody_rates_is_listed(frame):
+    rated = frame[frame.user.str[1:].astype(int) < 60].drop(columns="time")
+    model = ensemble.fit(rated, unrated=[(f"u{n}", "bag") for n in range(59)], workers=1)
+    assert "bag" in model.recommend("u59", 3).item.tolist()

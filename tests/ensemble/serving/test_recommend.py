@@ -95,7 +95,7 @@ def test_new_ratings_join_a_users_old_ones(fast_model, frame):
 def test_new_ratings_that_make_no_sense_are_refused(fast_model):
     with pytest.raises(InputError, match="rates item 'i1' 1764, outside the scale 1 to 5"):
         fast_model.with_ratings([("new", "i1", 1764)])
-    with pytest.raises(InputError, match="none of the items"):
+    with pytest.raises(InputError, match="seem to be swapped"):
         fast_model.with_ratings([("i1", "u1", 3)])
 
 

@@ -48,6 +48,7 @@ EXPECTED_NDCG = {
     "ease": 0.173,
     "next-item": 0.454,
     "graph-filter": 0.180,
+    "content-picks": 0.154,
     "implicit-als": 0.151,
     "similar-histories": 0.511,
     "sequence-network": 0.465,
@@ -98,7 +99,7 @@ def test_it_is_rebuilt_from_its_settings_and_arrays(name):
     np.testing.assert_array_equal(rebuilt.predict(PAIRS), member.predict(PAIRS))
     np.testing.assert_array_equal(scores_for(rebuilt, {3: 5}, [4]), scores_for(member, {3: 5}, [4]))
     for key, array in member.state.items():
-        broken = np.append(array, np.int32(-1)) if member.layout[key].below else array[1:]
+        broken = np.append(array, np.int32(-1)) if member.layout[key].below else array[1:] if len(array) else array.T
         with pytest.raises(ValueError, match="array"):
             type(member).restore(stored, rated, member.state | {key: broken})
 
@@ -292,3 +293,13 @@ def test_odd_data_gives_finite_scores(name, training):
         assert np.isfinite(model.predict(all_pairs(users, n_items))).all()
         best = model.best_items(users, 3, Allowed.of(Interactions.none(len(users), n_items)))
         assert ((best >= -1) & (best < n_items)).all()
+
+
+@every_member
+def test_forgetting_users_leaves_nothing_of_them(name):
+    member = fitted_member(name)
+    kept = np.setdiff1d(np.arange(N_USERS, dtype=np.int32), np.int32([0, 7]))
+    rated = TRAINING.ratings.of_users(kept)
+    smaller = type(member).restore(member.settings, rated, member.of_users(kept, rated).state)
+    np.testing.assert_array_equal(smaller.predict(all_pairs([0, 6])), member.predict(all_pairs([1, 8])))
+    assert not [key for key, array in smaller.state.items() if {N_USERS, N_USERS + 1} & set(array.shape)]
