@@ -69,6 +69,7 @@ BUILT_IN = [
     Entry("popular", "members.ranking.popular:Popular"),
     Entry("recently-popular", "members.ranking.popular:Popular", {"half_life": 14}),
     Entry("co-occurrence", "members.ranking.co_occurrence:CoOccurrence"),
+    Entry("similar-users", "members.ranking.similar_users:SimilarUsers"),
     Entry("transitions", "members.ranking.co_occurrence:Transitions"),
     Entry("ease", "members.ranking.regression:Ease"),
     Entry("next-item", "members.ranking.regression:NextItem"),

@@ -10,7 +10,10 @@ Keys = dict[str, Any]
 
 _SMALL = 30_000  # rows: below this, a fit's time is mostly what each member and each probe cost to start
 _LARGE = 10_000_000  # rows: from here, members learn from a part of each long history
+_MOST_ROWS = 20_000_000  # that a member learns about items from, unless that leaves an item too few
+_ROWS_PER_ITEM = 200  # are plenty
 _SMALL_CATALOGUE = 8192  # items: up to here, a low-rank member searches them all for its candidates
+_USUAL_CATALOGUE = 35_000  # items: the numbers of candidates below are for up to this many
 _SEARCHED_ITEMS = 2048  # otherwise
 _MOST_FACTOR_NUMBERS = 50_000_000  # in one member of `best`, and a quarter of that in one of `fast`
 _MOST_VOTE_CELLS = 1e9  # users times items, for `similar-histories`
@@ -33,7 +36,7 @@ class RankingFacts:
     @property
     def dense(self) -> bool:
         """Whether users share enough popular items for a regression among those to pay. If not, counting does."""
-        return self.density >= 0.005 or self.rows >= 200 * self.items
+        return self.density >= 0.005 or self.rows >= _ROWS_PER_ITEM * self.items
 
     def by_size(self, at_a_million: float, least: int, most: int) -> int:
         """A width, or a number of items, that grows with the square root of the rows."""
@@ -69,8 +72,8 @@ class _Members:
     def implicit_als(self, candidates: int, most_factors: int, **settings: Any) -> _Choice:
         """The fewer of all pairs have a row, the more each must count. The penalty follows the size of the terms."""
         facts = self.facts
-        confidence = float(np.clip(0.04 / facts.density, 1, 20))
-        penalty = 0.9 * (1 + confidence) * math.sqrt(facts.rows / math.sqrt(facts.users * facts.items))
+        confidence = float(np.clip(0.04 / facts.density, 1, 60))
+        penalty = 1.05 * (1 + confidence) ** 0.75 * math.sqrt(facts.rows / math.sqrt(facts.users * facts.items))
         tuned = {"confidence": round(confidence, 1), "penalty": round(penalty, 1), "epochs": 4}
         return _Choice(candidates, self._low_rank("implicit-als", most_factors) | tuned | settings)
 
@@ -115,19 +118,20 @@ def _for_dense_tastes(members: _Members) -> Choices:
 
 
 def _for_sparse_tastes(members: _Members) -> Choices:
-    small_catalogue = members.facts.items <= _SMALL_CATALOGUE
     choices = {
-        "co-occurrence": members.co_occurrence(100),
+        "co-occurrence": members.co_occurrence(90),
         "closest-items": members.co_occurrence(
             0, neighbours=20, source_damping=0.5, target_damping=0.5, user_damping=1
         ),
-        "implicit-als": members.implicit_als(50 if small_catalogue else 0, 128),
+        "implicit-als": members.implicit_als(40, 192),
         "graph-filter": members.graph_filter(0, 64),
-        "wide-filter": members.graph_filter(30 if small_catalogue else 0, 256),
     }
+    if members.facts.rows < _LARGE:
+        choices["similar-users"] = _Choice(0, {"model": "similar-users"})
     if members.best:
         walk = {"neighbours": 400, "source_damping": 0.5, "target_damping": 0.5, "user_damping": 1}
         choices["walk"] = members.co_occurrence(50, **walk)
+        choices["wide-filter"] = members.graph_filter(0, 256)
         choices["wide-als"] = members.implicit_als(0, 512)
         choices["ease"] = members.regression(0, most_items=8000, penalty=30, neighbours=200)
     return choices
@@ -138,10 +142,11 @@ def _for_the_next_item(members: _Members) -> Choices:
     choices = {
         "transitions": members.transitions(80, gap_decay=0.7, decay=0.7),
         "after-last-item": members.transitions(30, gap_decay=0.5, decay=0),
+        "last-item": members.transitions(0, gap_decay=0, decay=0),
         "recent-taste": members.graph_filter(30, 128, decay=0.95),
     }
     if facts.users * facts.items <= _MOST_VOTE_CELLS:
-        search = {} if members.best else {"anchors": 2, "most_matches": 300}
+        search = {} if members.best else {"most_matches": 400}
         choices["similar-histories"] = _Choice(30, {"model": "similar-histories", "ratings": "dislikes", **search})
     if facts.dense:
         choices["ease"] = members.regression(20, ratings="dislikes")
@@ -151,7 +156,6 @@ def _for_the_next_item(members: _Members) -> Choices:
         choices["far-transitions"] = members.transitions(30, gap_decay=0.9, decay=0.9)
     if members.best:
         choices["sequence-network"] = _Choice(50, {"model": "sequence-network", "ratings": "dislikes", "epochs": 10})
-        choices["last-item"] = members.transitions(0, gap_decay=0, decay=0)
         choices["next-item"] = members.regression(0, "next-item", ratings="dislikes")
     return choices
 
@@ -163,11 +167,15 @@ def _choices(members: _Members) -> Choices:
         choices = _for_the_next_item(members)
     else:
         choices = _for_dense_tastes(members) if facts.dense else _for_sparse_tastes(members)
-    choices["popular"] = _Choice(30 if facts.split == "time" else 0, {"model": "popular"})
-    if facts.split != "random":
-        choices["recently-popular"] = _Choice(70 if facts.split == "time" else 20, {"model": "recently-popular"})
     if facts.split == "time":
         choices["recent-taste"] = members.graph_filter(20, 32, decay=0.95)
+    most_rows = max(_MOST_ROWS, _ROWS_PER_ITEM * facts.items)
+    if facts.rows > most_rows:
+        for choice in choices.values():
+            choice.keys["most_rows"] = most_rows
+    choices["popular"] = _Choice(30 if facts.split == "time" else 20, {"model": "popular"})
+    if facts.split != "random":
+        choices["recently-popular"] = _Choice(70 if facts.split == "time" else 20, {"model": "recently-popular"})
     if facts.split == "time" and facts.rated:
         choices["recently-rated"] = _Choice(0, {"model": "recently-popular", "ratings": "ignored"})
     if facts.split == "time" and members.best:
@@ -206,10 +214,13 @@ def ranking_preset(preset: Literal["fast", "best"], facts: RankingFacts) -> Keys
     best = preset == "best"
     choices = _choices(_Members(facts, best))
     effort = {"most_users": 20_000, "units": 24, "networks": 4, "epochs": 5} if best else {}
+    # In a large catalogue, more of a list's entries are good by several members without being the best by any.
+    breadth = float(np.clip(facts.items / _USUAL_CATALOGUE, 1, 3))
+    candidates = {name: round(breadth * choice.candidates) for name, choice in choices.items()}
     size, number = _probes(facts, best)
     return {
         "members": {name: choice.keys for name, choice in choices.items()},
-        "blender": {"candidates_of": {name: choice.candidates for name, choice in choices.items()}, **effort},
+        "blender": {"candidates_of": candidates, **effort},
         "relevant": "all" if facts.split == "latest" else "liked",
         "split": {"kind": facts.split, "probe": size, "probes": number},
     }

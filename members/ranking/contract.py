@@ -1,5 +1,6 @@
 """What a ranking member adds to a member. `tests/members/ranking/test_contract.py` holds each one to it."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple, Self, TypeVar
@@ -24,6 +25,12 @@ class RankingSettings(Settings):
         "counts for nothing. `dislikes`: the member learns from all rows alike, but a user's own dislikes add nothing "
         "to their scores. `ignored`: every rating counts as an event.",
     )
+    most_rows: int | None = Field(
+        None,
+        ge=1,
+        description="With more rows than this, it learns about items from a random share of the users. "
+        "Every user is still scored from all their own rows.",
+    )
 
 
 R = TypeVar("R", bound=RankingSettings)
@@ -39,17 +46,30 @@ class Contributions(NamedTuple):
 NO_CONTRIBUTIONS = Contributions(np.zeros(0, np.int32), np.zeros(0, np.float32))
 
 
-def weighting_state(training: Training) -> State:
-    """The part of a member's state that `own_history` needs."""
-    return {"weighting": Weighting.of(training.ratings, training.unrated).as_array()}
+def training_history(
+    settings: RankingSettings, training: Training, use: RatingUse | None = None
+) -> tuple[RatingMatrix, State]:
+    """What a fit learns about items from, and the part of its state that `own_history` needs.
 
+    Args:
+        settings: The member's.
+        training: What the fit is given.
+        use: How to weight the ratings, for a member that tells inputs from answers by itself.
 
-def training_history(settings: RankingSettings, training: Training) -> tuple[RatingMatrix, State]:
-    """What a fit learns about items from, and the `weighting_state`."""
-    state = weighting_state(training)
-    if settings.ratings == "dislikes":
-        settings = settings.model_copy(update={"ratings": "ignored"})
-    return own_history(settings, state, training.ratings, training.unrated), state
+    Returns:
+        The weighted histories of the users, or of a sample of them, and the state.
+    """
+    ratings = training.ratings
+    unrated = training.unrated
+    state = {"weighting": Weighting.of(ratings, unrated).as_array()}
+    rows = len(ratings) + len(unrated)
+    if settings.most_rows and rows > settings.most_rows:
+        count = math.ceil(ratings.n_users * settings.most_rows / rows)
+        users = np.sort(np.random.default_rng([training.seed, 1]).permutation(ratings.n_users)[:count])
+        ratings = ratings.of_users(users)
+        unrated = unrated.of_users(users)
+    use = use or ("weights" if settings.ratings == "weights" else "ignored")
+    return own_history(settings.model_copy(update={"ratings": use}), state, ratings, unrated), state
 
 
 def own_history(settings: RankingSettings, state: State, ratings: RatingMatrix, unrated: Interactions) -> RatingMatrix:

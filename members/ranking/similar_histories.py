@@ -14,7 +14,7 @@ from members.kernels.threads import parallel_map
 from members.layout import Array, Layout, State
 from members.ranking.contract import Contributions, RankingMember, RankingSettings, own_history, training_history
 from members.ranking.history import has_time, sequences
-from members.ranking.sparse import Allowed, SparseRows, best_columns, best_of_product, product_at
+from members.ranking.sparse import Allowed, SparseRows, best_columns, best_of_product, product_at, without_empty_places
 
 _CONTEXT_DECAYS = (0.9 ** np.arange(20)).astype(np.float32)  # by age, for the rows that are compared
 _ANCHOR_DECAY = 0.6
@@ -111,14 +111,13 @@ def _score_arrays(history: RatingMatrix, search: _Search) -> State:
 
     parts = math.ceil(history.n_users * history.n_items / _SCORES_AT_ONCE)
     found = parallel_map(best_of, np.array_split(np.arange(history.n_users), max(1, min(parts, history.n_users))))
-    items, shares = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
-    kept = shares > 0
-    start = np.append(0, np.cumsum(kept.sum(axis=1), dtype=np.int64))
-    return {"score_start": start, "score_items": items[kept], "scores": shares[kept]}
+    items, shares = zip(*found, strict=True)
+    scores = without_empty_places(np.concatenate(items), np.concatenate(shares))
+    return {"score_start": scores.start, "score_items": scores.columns, "scores": scores.values}
 
 
 def _search_in(settings: SimilarHistoriesSettings, state: State, n_items: int) -> _Search:
-    others = _Sequences(state["sequence_start"], state["sequence_items"], state["sequence_times"])
+    others = _Sequences(state["history_start"], state["history_items"], state["history_times"])
     index = _Index(*Interactions(others.start, others.items, NO_TIMES, n_items).by_item())
     return _Search(others, index, _CONTEXT_DECAYS, settings.anchors, settings.most_matches)
 
@@ -131,15 +130,15 @@ class SimilarHistories(RankingMember[SimilarHistoriesSettings]):
 
     Of the next eight items, those that the user has not had get the vote, each 0.6 times as much as the one before.
     The score is an item's share of the votes, for the 200 with the most, and otherwise 0. Only dated rows that are not
-    dislikes count, all alike. The state holds those rows of the training users, in the arrays named `sequence_`.
+    dislikes count, all alike. The state holds those rows of the training users, in the arrays named `history_`.
     """
 
     settings_class = SimilarHistoriesSettings
     layout: ClassVar[Layout] = {
         **RankingMember.layout,
-        "sequence_start": Array("sequences+1", np.int64, offsets_into="rows"),
-        "sequence_items": Array("rows", np.int32, below="items"),
-        "sequence_times": Array("rows", np.uint32),
+        "history_start": Array("others+1", np.int64, offsets_into="rows"),
+        "history_items": Array("rows", np.int32, below="items"),
+        "history_times": Array("rows", np.uint32),
         "score_start": Array("users+1", np.int64, offsets_into="scores"),
         "score_items": Array("scores", np.int32, below="items"),
         "scores": Array("scores"),
@@ -155,7 +154,7 @@ class SimilarHistories(RankingMember[SimilarHistoriesSettings]):
     def fit(cls, settings: SimilarHistoriesSettings, training: Training) -> Self:
         history, state = training_history(settings, training)
         kept = sequences(_counted_rows(history), settings.longest_history)
-        state |= {"sequence_start": kept.start, "sequence_items": kept.items, "sequence_times": kept.times}
+        state |= {"history_start": kept.start, "history_items": kept.items, "history_times": kept.times}
         history = own_history(settings, state, training.ratings, training.unrated)
         state |= _score_arrays(history, _search_in(settings, state, history.n_items))
         return cls(settings, training.ratings, state)

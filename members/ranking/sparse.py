@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from members.data import Interactions, group_rows
+from members.data import Interactions, Pairs, group_rows
 from members.kernels.jit import (
     Bytes,
     Floats,
     FloatsOut,
+    IntMatrix,
     IntMatrixOut,
     Ints,
     IntsOut,
@@ -46,6 +47,19 @@ class SparseRows(NamedTuple):
 
     def as_runs(self) -> "Runs":
         return Runs(self.start[:-1], self.start[1:], self.columns, self.values, 1.0)
+
+    def each_entry_times(self, right: "Runs", n_columns: int, columns: Ints) -> Matrix:
+        """What each entry adds to these columns of `self @ right`: a row per entry."""
+        size = len(self.columns)
+        each_alone = SparseRows(np.arange(size + 1), self.columns, self.values)
+        rows = np.repeat(np.arange(size, dtype=np.int32), len(columns))
+        return product_at(each_alone, right, n_columns, rows, np.tile(columns, size)).reshape(size, len(columns))
+
+
+def without_empty_places(columns: IntMatrix, values: Matrix) -> SparseRows:
+    """From rows of equal length, in which a place may be EMPTY or have the value 0."""
+    kept = (columns != EMPTY) & (values != 0)
+    return SparseRows(np.append(0, np.cumsum(kept.sum(axis=1), dtype=np.int64)), columns[kept], values[kept])
 
 
 class Runs(NamedTuple):
@@ -267,8 +281,12 @@ def _product_at(
 
 
 def product_at(left: SparseRows, right: Runs, n_columns: int, rows: Ints, columns: Ints) -> FloatsOut:
-    """These entries of `left @ right`; 0 where a row or a column is UNKNOWN. It is fastest with the rows sorted."""
+    """These entries of `left @ right`; 0 where a row or a column is UNKNOWN."""
     out = np.zeros(len(rows), np.float32)
+    if np.any(rows[1:] < rows[:-1]):
+        order = Pairs(rows, columns).order_by_user()
+        out[order] = product_at(left, right, n_columns, rows[order], columns[order])
+        return out
 
     def gather(first: int, last: int) -> None:
         _product_at(first, last, left, right, rows, columns, np.zeros(n_columns, np.float32), out)

@@ -11,8 +11,8 @@ from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats, IntMatrix, IntMatrixOut, Ints, Matrix
 from members.layout import Array, Layout, State
 from members.ranking.contract import Contributions, RankingMember, RankingSettings, own_history, training_history
-from members.ranking.history import profiles
-from members.ranking.sparse import EMPTY, Allowed, Runs, SparseRows, best_of_product, product_at
+from members.ranking.history import as_rows, profiles
+from members.ranking.sparse import Allowed, Runs, SparseRows, best_of_product, product_at, without_empty_places
 
 
 class TableSettings(RankingSettings):
@@ -61,11 +61,8 @@ class TableMember(RankingMember[T]):
     @classmethod
     def fit(cls, settings: T, training: Training) -> Self:
         history, state = training_history(settings, training)
-        neighbours = cls.find_neighbours(settings, history, training.seed)
-        kept = (neighbours.items != EMPTY) & (neighbours.weights != 0)
-        state["table_start"] = np.append(0, np.cumsum(kept.sum(axis=1), dtype=np.int64))
-        state["table_items"] = neighbours.items[kept]
-        state["table_weights"] = neighbours.weights[kept]
+        table = without_empty_places(*cls.find_neighbours(settings, history, training.seed))
+        state |= {"table_start": table.start, "table_items": table.columns, "table_weights": table.values}
         history = own_history(settings, state, training.ratings, training.unrated)
         return cls(settings, training.ratings, state | _profile_arrays(history, settings.decay))
 
@@ -76,12 +73,7 @@ class TableMember(RankingMember[T]):
         return SparseRows(self.state["profile_start"], self.state["profile_items"], self.state["profile_weights"])
 
     def predict(self, pairs: Pairs) -> Floats:
-        if np.all(pairs.users[1:] >= pairs.users[:-1]):
-            return product_at(self._profiles(), self._table(), self.rated.n_items, pairs.users, pairs.items)
-        order = pairs.order_by_user()
-        scores = np.empty(len(pairs), np.float32)
-        scores[order] = self.predict(pairs.take(order))
-        return scores
+        return product_at(self._profiles(), self._table(), self.rated.n_items, pairs.users, pairs.items)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         return self.with_users(ratings, **_profile_arrays(self.history_of(ratings, unrated), self.settings.decay))
@@ -92,10 +84,8 @@ class TableMember(RankingMember[T]):
 
     def contributions(self, ratings: RatingMatrix, unrated: Interactions, item: int) -> Contributions:
         profile = profiles(self.history_of(ratings, unrated), self.settings.decay)
-        each_alone = SparseRows(np.arange(len(profile) + 1), profile.items, profile.values)
-        rows = np.arange(len(profile), dtype=np.int32)
-        amounts = product_at(each_alone, self._table(), self.rated.n_items, rows, np.full_like(rows, item))
-        return Contributions(profile.items, amounts)
+        amounts = as_rows(profile).each_entry_times(self._table(), self.rated.n_items, np.array([item], np.int32))
+        return Contributions(profile.items, amounts[:, 0])
 
     def item_similarities(self, item: int) -> Floats | None:
         table = self._table()

@@ -14,7 +14,7 @@ from members.kernels.jit import Floats, Matrix, MatrixOut
 from members.kernels.threads import parallel_map
 from members.kernels.vectors import LANES, aligned_copy, aligned_zeros, padded
 from members.layout import Array, Layout, State, misfit
-from members.ranking.contract import Contributions, own_history, weighting_state
+from members.ranking.contract import Contributions, own_history, training_history
 from members.ranking.history import ages, as_rows, has_time, most_popular, sequences
 from members.ranking.low_rank import LowRankMember, LowRankSettings
 from members.ranking.sequence.inputs import CONTEXT, DATES, POOLS, Moments, context, date_knots, pool_shares, pooled
@@ -103,8 +103,7 @@ class SequenceTrainer(FixedTrainer[SequenceSettings]):
 
     def __init__(self, settings: SequenceSettings, training: Training) -> None:
         super().__init__(settings, training)
-        self.weighting = weighting_state(training)
-        history = own_history(settings, self.weighting, training.ratings, training.unrated)
+        history, self.weighting = training_history(settings, training, use=settings.ratings)
         self.history, self.covered = most_popular(sequences(history, _LONGEST_HISTORY), settings.most_items)
         # A dislike keeps its place among the inputs, but as a blank. As an answer it counts unless ratings are weights.
         is_weighted = settings.ratings == "weights"

@@ -44,6 +44,7 @@ EXPECTED_NDCG = {
     "popular": 0.109,
     "recently-popular": 0.101,
     "co-occurrence": 0.153,
+    "similar-users": 0.162,
     "transitions": 0.516,
     "ease": 0.173,
     "next-item": 0.454,
