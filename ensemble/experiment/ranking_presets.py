@@ -17,6 +17,8 @@ _USUAL_CATALOGUE = 35_000  # items: the numbers of candidates below are for up t
 _SEARCHED_ITEMS = 2048  # otherwise
 _MOST_FACTOR_NUMBERS = 50_000_000  # in one member of `best`, and a quarter of that in one of `fast`
 _MOST_VOTE_CELLS = 1e9  # users times items, for `similar-histories`
+# A disliked item tells what its user will pick next, so "ignored" guesses better. But it lists more of the same.
+_NEXT_ITEM_RATINGS = "dislikes"
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,12 @@ class _Members:
         searched = {} if facts.items <= _SMALL_CATALOGUE else {"searched_items": _SEARCHED_ITEMS}
         return {"model": model, "factors": max(1, factors), **searched}
 
-    def implicit_als(self, candidates: int, most_factors: int, **settings: Any) -> _Choice:
+    def implicit_als(self, candidates: int, most_factors: int, emphasis: float = 1, **settings: Any) -> _Choice:
         """The fewer of all pairs have a row, the more each must count. The penalty follows the size of the terms."""
         facts = self.facts
         confidence = float(np.clip(0.04 / facts.density, 1, 60))
         penalty = 1.05 * (1 + confidence) ** 0.75 * math.sqrt(facts.rows / math.sqrt(facts.users * facts.items))
-        tuned = {"confidence": round(confidence, 1), "penalty": round(penalty, 1), "epochs": 4}
+        tuned = {"confidence": round(emphasis * confidence, 1), "penalty": round(penalty, 1), "epochs": 4}
         return _Choice(candidates, self._low_rank("implicit-als", most_factors) | tuned | settings)
 
     def graph_filter(self, candidates: int, most_factors: int, **settings: Any) -> _Choice:
@@ -87,10 +89,13 @@ class _Members:
         longest = 150 if self.facts.rows >= _LARGE else 500
         return _Choice(candidates, {"model": "co-occurrence", **damping, "longest_history": longest, **settings})
 
+    def similar_users(self, candidates: int, **settings: Any) -> _Choice:
+        return _Choice(candidates, {"model": "similar-users", **settings})
+
     def transitions(self, candidates: int, gap_decay: float, decay: float) -> _Choice:
         longest = 50 if self.facts.rows >= _LARGE else 500
-        settings = {"gap_decay": gap_decay, "decay": decay, "longest_history": longest, "ratings": "dislikes"}
-        return _Choice(candidates, {"model": "transitions", **settings})
+        settings = {"gap_decay": gap_decay, "decay": decay, "longest_history": longest}
+        return _Choice(candidates, {"model": "transitions", "ratings": _NEXT_ITEM_RATINGS, **settings})
 
     def regression(self, candidates: int, model: str = "ease", **settings: Any) -> _Choice:
         """The number of items bounds the dense table, whose cost grows with its cube."""
@@ -99,27 +104,32 @@ class _Members:
 
     def rating(self) -> _Choice:
         if self.best and self.facts.split != "latest":
-            sweeps = 20 if self.facts.rows >= _LARGE else 60
+            sweeps = 20 if self.facts.rows >= _LARGE else 48
             return _Choice(0, {"model": "gibbs", "epochs": sweeps, "averages": 1})
         return _Choice(0, {"model": "als", "factors": 14, "epochs": 5})
 
 
 def _for_dense_tastes(members: _Members) -> Choices:
+    facts = members.facts
     choices = {
         "ease": members.regression(70),
         "implicit-als": members.implicit_als(50, 96 if members.best else 32),
         "graph-filter": members.graph_filter(0, 192, sharpness=0.3),
     }
-    if members.best or (members.facts.split == "random" and members.facts.rows < _LARGE):
-        choices["ease-of-all"] = members.regression(0, ratings="dislikes", penalty=50, penalty_per_row=0.05)
-    if members.best:
-        choices["als-of-all"] = members.implicit_als(20, 48, ratings="dislikes")
+    # The finer points of taste pay for gaps. Further into the future they are lost in the noise.
+    if facts.split == "random" and facts.rows < _LARGE:
+        choices["sharp-ease"] = members.regression(0, ratings="dislikes", penalty=50, penalty_per_row=0.05)
+        if members.best:
+            choices["smooth-ease"] = members.regression(0, ratings="dislikes", penalty=1000)
+            choices["plain-als"] = members.implicit_als(20, 48, ratings="dislikes")
+            choices["narrow-filter"] = members.graph_filter(0, 16)
+            choices["similar-users"] = members.similar_users(0, ratings="dislikes", most_matches=4000)
     return choices
 
 
 def _for_sparse_tastes(members: _Members) -> Choices:
     choices = {
-        "co-occurrence": members.co_occurrence(90),
+        "co-occurrence": members.co_occurrence(130 if members.best else 90),
         "closest-items": members.co_occurrence(
             0, neighbours=20, source_damping=0.5, target_damping=0.5, user_damping=1
         ),
@@ -127,10 +137,13 @@ def _for_sparse_tastes(members: _Members) -> Choices:
         "graph-filter": members.graph_filter(0, 64),
     }
     if members.facts.rows < _LARGE:
-        choices["similar-users"] = _Choice(0, {"model": "similar-users"})
+        choices["similar-users"] = members.similar_users(50 if members.best else 0)
     if members.best:
         walk = {"neighbours": 400, "source_damping": 0.5, "target_damping": 0.5, "user_damping": 1}
         choices["walk"] = members.co_occurrence(50, **walk)
+        shares = {"neighbours": 600, "source_damping": 1, "target_damping": 0, "user_damping": 0}
+        choices["also-picked"] = members.co_occurrence(0, **shares)
+        choices["narrow-als"] = members.implicit_als(0, 48, emphasis=3)
         choices["wide-filter"] = members.graph_filter(0, 256)
         choices["wide-als"] = members.implicit_als(0, 512)
         choices["ease"] = members.regression(0, most_items=8000, penalty=30, neighbours=200)
@@ -143,20 +156,24 @@ def _for_the_next_item(members: _Members) -> Choices:
         "transitions": members.transitions(80, gap_decay=0.7, decay=0.7),
         "after-last-item": members.transitions(30, gap_decay=0.5, decay=0),
         "last-item": members.transitions(0, gap_decay=0, decay=0),
-        "recent-taste": members.graph_filter(30, 128, decay=0.95),
+        "recent-taste": members.graph_filter(30, 128, decay=0.95, ratings=_NEXT_ITEM_RATINGS),
     }
     if facts.users * facts.items <= _MOST_VOTE_CELLS:
         search = {} if members.best else {"most_matches": 400}
-        choices["similar-histories"] = _Choice(30, {"model": "similar-histories", "ratings": "dislikes", **search})
+        choices["similar-histories"] = _Choice(
+            30, {"model": "similar-histories", "ratings": _NEXT_ITEM_RATINGS, **search}
+        )
     if facts.dense:
-        choices["ease"] = members.regression(20, ratings="dislikes")
+        choices["ease"] = members.regression(20, ratings=_NEXT_ITEM_RATINGS)
     else:
-        choices["co-occurrence"] = members.co_occurrence(30, decay=0.9, ratings="dislikes")
+        choices["co-occurrence"] = members.co_occurrence(30, decay=0.9, ratings=_NEXT_ITEM_RATINGS)
     if members.best or not facts.dense:
         choices["far-transitions"] = members.transitions(30, gap_decay=0.9, decay=0.9)
     if members.best:
-        choices["sequence-network"] = _Choice(50, {"model": "sequence-network", "ratings": "dislikes", "epochs": 10})
-        choices["next-item"] = members.regression(0, "next-item", ratings="dislikes")
+        choices["sequence-network"] = _Choice(
+            50, {"model": "sequence-network", "ratings": _NEXT_ITEM_RATINGS, "epochs": 10}
+        )
+        choices["next-item"] = members.regression(0, "next-item", ratings=_NEXT_ITEM_RATINGS)
     return choices
 
 
@@ -181,6 +198,8 @@ def _choices(members: _Members) -> Choices:
     if facts.split == "time" and members.best:
         choices["popular-this-season"] = _Choice(0, {"model": "recently-popular", "half_life": 90})
         choices["popular-this-week"] = _Choice(0, {"model": "recently-popular", "half_life": 3})
+    if facts.split == "random" and facts.rated and members.best:
+        choices["most-rated"] = _Choice(0, {"model": "popular", "ratings": "ignored"})
     if facts.rated:
         choices["predicted-rating"] = members.rating()
     return choices
@@ -194,7 +213,7 @@ def _probes(facts: RankingFacts, best: bool) -> tuple[float, int]:
     if facts.rows >= _LARGE:
         return share, 1
     if facts.split == "random":
-        return share, 2 if best else 1
+        return share, (4 if facts.dense else 2) if best else 1
     # Few users are active on both sides of a date, so the blend needs several dates, where they are cheap.
     if best:
         return share, 2 if facts.rows < _SMALL else 4
@@ -213,7 +232,7 @@ def ranking_preset(preset: Literal["fast", "best"], facts: RankingFacts) -> Keys
     """
     best = preset == "best"
     choices = _choices(_Members(facts, best))
-    effort = {"most_users": 20_000, "units": 24, "networks": 4, "epochs": 5} if best else {}
+    effort = {"most_users": 20_000, "units": 32, "networks": 4, "epochs": 6} if best else {}
     # In a large catalogue, more of a list's entries are good by several members without being the best by any.
     breadth = float(np.clip(facts.items / _USUAL_CATALOGUE, 1, 3))
     candidates = {name: round(breadth * choice.candidates) for name, choice in choices.items()}

@@ -20,10 +20,11 @@ from members.kernels.jit import (
     lean_kernel,
 )
 from members.kernels.threads import for_rows
-from members.kernels.vectors import LANES, fma, load, prefetch_rows, splat, store
+from members.kernels.vectors import LANES, fma, load, prefetch, prefetch_rows, splat, store
 
 EMPTY = -1  # a place in a list that holds no item
-_ROWS_AHEAD = 4  # how early to ask the memory for a dense row
+_ROWS_AHEAD = 4  # how early to ask the memory for a row
+_PREFETCHED_ENTRIES = 256  # of a run; the processor foresees the rest
 
 
 class SparseRows(NamedTuple):
@@ -169,10 +170,22 @@ def best_columns(matrix: Matrix, count: int) -> IntMatrixOut:
 
 
 @inline
+def _prefetch_runs(left: SparseRows, entry: int, right: Runs) -> None:
+    """The runs that later entries will read lie anywhere in memory, and waiting for them is most of the time."""
+    last = len(left.columns) - 1
+    prefetch(right.begin, left.columns[min(entry + 2 * _ROWS_AHEAD, last)])
+    run = left.columns[min(entry + _ROWS_AHEAD, last)]
+    for at in range(right.begin[run], min(right.end[run], right.begin[run] + _PREFETCHED_ENTRIES), LANES):
+        prefetch(right.columns, at)
+        prefetch(right.values, at)
+
+
+@inline
 def _add_product_row(left: SparseRows, row: int, right: Runs, sums: FloatsOut) -> int:
     """Add a row of `left @ right` to `sums`, and give the number of terms. Unsigned indices need no test for a sign."""
     terms = 0
     for entry in range(left.start[row], left.start[row + 1]):
+        _prefetch_runs(left, entry, right)
         weight = left.values[entry]
         begin = right.begin[left.columns[entry]]
         end = right.end[left.columns[entry]]
