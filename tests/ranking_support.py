@@ -40,7 +40,7 @@ def planted_walks(n_users=N_USERS, n_items=N_ITEMS, seed=0):
     for user in range(n_users - 1):
         day = rng.integers(0, 200)
         steps = ring[(rng.integers(len(ring)) + np.cumsum(rng.geometric(0.5, rng.integers(6, 16)))) % len(ring)]
-        hits = ring[(day > 100) + 20 * rng.integers(0, 4, len(steps))]
+        hits = ring[((day > 100) + 20 * rng.integers(0, 4, len(steps))) % len(ring)]
         *items, last_item = dict.fromkeys(np.where(rng.random(len(steps)) < 0.2, hits, steps))
         rows += [(user, item, 10**9 + DAY * day + place) for place, item in enumerate(items)]
         last.append(last_item)

@@ -23,6 +23,7 @@ from members.ranking.sparse import EMPTY, Allowed
 Items = np.ndarray | Interactions  # positions for all users, or a row of them for each user who is asked about
 
 _PAIRS_AT_ONCE = 2**16  # per thread: the features of so many candidates stay in the cache
+_ENOUGH_SIMILAR = 100
 _FEW_ITEMS = 4  # times the candidates: so few allowed items are all scored
 
 
@@ -124,9 +125,10 @@ class Ranker:
         request = self._request(users, n, items, exclude, include_seen, exhaustive)
         lists = Lists(np.full((len(users), n), EMPTY, np.int32), np.full((len(users), n), np.nan, np.float32))
         has_rows = row_counts(self.ratings, self.unrated, users) > 0
-        for ranker, chosen in ((self, has_rows), (None, ~has_rows)):
-            if n and chosen.any():
-                (ranker or self._of_popular)._fill(request, np.flatnonzero(chosen), lists)
+        if n and has_rows.any():
+            self._fill(request, np.flatnonzero(has_rows), lists)
+        if n and not has_rows.all():
+            self._of_popular._fill(request, np.flatnonzero(~has_rows), lists)
         return lists
 
     def score(self, pairs: Pairs) -> FloatsOut:
@@ -176,11 +178,15 @@ class Ranker:
         return Contributions(own[order], amounts[order])
 
     def similarities(self, item: int) -> FloatsOut | None:
-        """How alike this item and each item are, by the first member that can say; None if none can."""
-        for member in self.members.values():
-            if isinstance(member, RankingMember) and (found := member.item_similarities(item)) is not None:
-                return found
-        return None
+        """How alike this item and each item are, by the member that relates it to the most others; None if none does.
+
+        Among members that relate it to at least a hundred, the first is taken.
+        """
+        found = [
+            member.item_similarities(item) for member in self.members.values() if isinstance(member, RankingMember)
+        ]
+        useful = [row for row in found if row is not None and (row > 0).any()]
+        return max(useful, key=lambda row: min(int(np.count_nonzero(row > 0)), _ENOUGH_SIMILAR), default=None)
 
     def seen(self, users: Ints) -> Interactions:
         """What each of these users has rated or has an event for."""

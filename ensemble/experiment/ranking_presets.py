@@ -9,13 +9,14 @@ import numpy as np
 Keys = dict[str, Any]
 
 _SMALL = 30_000  # rows: below this, a fit's time is mostly what each member and each probe cost to start
+_MODEST = 300_000  # rows: below this, more probes and more candidates cost little
 _LARGE = 10_000_000  # rows: from here, members learn from a part of each long history
-_MOST_ROWS = 20_000_000  # that a member learns about items from, unless that leaves an item too few
+_SAMPLED_ROWS = (20_000_000, 50_000_000)  # the range of the most rows that a member learns about items from
 _ROWS_PER_ITEM = 200  # are plenty
 _SMALL_CATALOGUE = 8192  # items: up to here, a low-rank member searches them all for its candidates
 _USUAL_CATALOGUE = 35_000  # items: the numbers of candidates below are for up to this many
 _SEARCHED_ITEMS = 2048  # otherwise
-_MOST_FACTOR_NUMBERS = 50_000_000  # in one member of `best`, and a quarter of that in one of `fast`
+_MOST_NUMBERS = 50_000_000  # in one member's table or factors; `fast` has a quarter of that in factors
 _MOST_VOTE_CELLS = 1e9  # users times items, for `similar-histories`
 # A disliked item tells what its user will pick next, so "ignored" guesses better. But it lists more of the same.
 _NEXT_ITEM_RATINGS = "dislikes"
@@ -65,11 +66,16 @@ class _Members:
     def _low_rank(self, model: str, most_factors: int) -> Keys:
         """Whole vectors of factors: few enough to fit in memory, and to leave something to generalise."""
         facts = self.facts
-        affordable = _MOST_FACTOR_NUMBERS // (1 if self.best else 4) // (facts.users + facts.items)
+        affordable = _MOST_NUMBERS // (1 if self.best else 4) // (facts.users + facts.items)
         wanted = min(facts.by_size(most_factors, 16, most_factors), affordable)
         factors = min(16 * max(1, round(wanted / 16)), facts.users // 4, facts.items // 4)
         searched = {} if facts.items <= _SMALL_CATALOGUE else {"searched_items": _SEARCHED_ITEMS}
         return {"model": model, "factors": max(1, factors), **searched}
+
+    def _affordable(self, keys: Keys) -> Keys:
+        """A table member's keys, with fewer neighbours if the catalogue is huge."""
+        most = max(20, _MOST_NUMBERS // self.facts.items)
+        return keys | {"neighbours": min(keys.get("neighbours", 200), most)}
 
     def implicit_als(self, candidates: int, most_factors: int, emphasis: float = 1, **settings: Any) -> _Choice:
         """The fewer of all pairs have a row, the more each must count. The penalty follows the size of the terms."""
@@ -87,7 +93,8 @@ class _Members:
     def co_occurrence(self, candidates: int, **settings: Any) -> _Choice:
         damping = {"source_damping": 0.7, "target_damping": 0.5 if self.facts.dense else 0.3}
         longest = 150 if self.facts.rows >= _LARGE else 500
-        return _Choice(candidates, {"model": "co-occurrence", **damping, "longest_history": longest, **settings})
+        keys = {"model": "co-occurrence", **damping, "longest_history": longest, **settings}
+        return _Choice(candidates, self._affordable(keys))
 
     def similar_users(self, candidates: int, **settings: Any) -> _Choice:
         return _Choice(candidates, {"model": "similar-users", **settings})
@@ -95,7 +102,7 @@ class _Members:
     def transitions(self, candidates: int, gap_decay: float, decay: float) -> _Choice:
         longest = 50 if self.facts.rows >= _LARGE else 500
         settings = {"gap_decay": gap_decay, "decay": decay, "longest_history": longest}
-        return _Choice(candidates, {"model": "transitions", "ratings": _NEXT_ITEM_RATINGS, **settings})
+        return _Choice(candidates, self._affordable({"model": "transitions", **settings}))
 
     def regression(self, candidates: int, model: str = "ease", **settings: Any) -> _Choice:
         """The number of items bounds the dense table, whose cost grows with its cube."""
@@ -156,24 +163,22 @@ def _for_the_next_item(members: _Members) -> Choices:
         "transitions": members.transitions(80, gap_decay=0.7, decay=0.7),
         "after-last-item": members.transitions(30, gap_decay=0.5, decay=0),
         "last-item": members.transitions(0, gap_decay=0, decay=0),
-        "recent-taste": members.graph_filter(30, 128, decay=0.95, ratings=_NEXT_ITEM_RATINGS),
+        "recent-taste": members.graph_filter(30, 128, decay=0.95),
     }
     if facts.users * facts.items <= _MOST_VOTE_CELLS:
-        search = {} if members.best else {"most_matches": 400}
-        choices["similar-histories"] = _Choice(
-            30, {"model": "similar-histories", "ratings": _NEXT_ITEM_RATINGS, **search}
-        )
+        most_matches = 2000 if members.best else 400
+        choices["similar-histories"] = _Choice(30, {"model": "similar-histories", "most_matches": most_matches})
     if facts.dense:
-        choices["ease"] = members.regression(20, ratings=_NEXT_ITEM_RATINGS)
+        choices["ease"] = members.regression(20)
     else:
-        choices["co-occurrence"] = members.co_occurrence(30, decay=0.9, ratings=_NEXT_ITEM_RATINGS)
+        choices["co-occurrence"] = members.co_occurrence(30, decay=0.9)
     if members.best or not facts.dense:
         choices["far-transitions"] = members.transitions(30, gap_decay=0.9, decay=0.9)
     if members.best:
-        choices["sequence-network"] = _Choice(
-            50, {"model": "sequence-network", "ratings": _NEXT_ITEM_RATINGS, "epochs": 10}
-        )
-        choices["next-item"] = members.regression(0, "next-item", ratings=_NEXT_ITEM_RATINGS)
+        choices["sequence-network"] = _Choice(50, {"model": "sequence-network", "epochs": 10})
+        choices["next-item"] = members.regression(0, "next-item")
+    for choice in choices.values():
+        choice.keys["ratings"] = _NEXT_ITEM_RATINGS
     return choices
 
 
@@ -186,7 +191,7 @@ def _choices(members: _Members) -> Choices:
         choices = _for_dense_tastes(members) if facts.dense else _for_sparse_tastes(members)
     if facts.split == "time":
         choices["recent-taste"] = members.graph_filter(20, 32, decay=0.95)
-    most_rows = max(_MOST_ROWS, _ROWS_PER_ITEM * facts.items)
+    most_rows = int(np.clip(_ROWS_PER_ITEM * facts.items, *_SAMPLED_ROWS))
     if facts.rows > most_rows:
         for choice in choices.values():
             choice.keys["most_rows"] = most_rows
@@ -213,11 +218,11 @@ def _probes(facts: RankingFacts, best: bool) -> tuple[float, int]:
     if facts.rows >= _LARGE:
         return share, 1
     if facts.split == "random":
-        return share, (4 if facts.dense else 2) if best else 1
+        return share, (4 if facts.dense and facts.rows >= _SMALL else 2) if best else 1
     # Few users are active on both sides of a date, so the blend needs several dates, where they are cheap.
     if best:
         return share, 2 if facts.rows < _SMALL else 4
-    return share, 3 if _SMALL <= facts.rows < 10 * _SMALL else 1
+    return share, 3 if _SMALL <= facts.rows < _MODEST else 1
 
 
 def ranking_preset(preset: Literal["fast", "best"], facts: RankingFacts) -> Keys:
@@ -234,7 +239,8 @@ def ranking_preset(preset: Literal["fast", "best"], facts: RankingFacts) -> Keys
     choices = _choices(_Members(facts, best))
     effort = {"most_users": 20_000, "units": 32, "networks": 4, "epochs": 6} if best else {}
     # In a large catalogue, more of a list's entries are good by several members without being the best by any.
-    breadth = float(np.clip(facts.items / _USUAL_CATALOGUE, 1, 3))
+    # So they are in small data, where the members disagree more.
+    breadth = 2 if facts.rows < _MODEST else float(np.clip(facts.items / _USUAL_CATALOGUE, 1, 3))
     candidates = {name: round(breadth * choice.candidates) for name, choice in choices.items()}
     size, number = _probes(facts, best)
     return {

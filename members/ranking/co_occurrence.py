@@ -78,7 +78,9 @@ class CoOccurrence(TableMember[CoOccurrenceSettings]):
     @classmethod
     def cost(cls, settings: CoOccurrenceSettings, shape: Shape) -> Cost:
         pairs = min(shape.item_pairs, shape.ratings * settings.longest_history)
-        return Cost(36 * shape.ratings + _table_bytes(settings, shape), 2e-9 * pairs + 5e-6 * shape.items)
+        return Cost(
+            settings.history_bytes(shape, 36) + _table_bytes(settings, shape), 2e-9 * pairs + 5e-6 * shape.items
+        )
 
     @classmethod
     def find_neighbours(cls, settings: CoOccurrenceSettings, history: RatingMatrix, seed: int) -> Neighbours:
@@ -105,7 +107,9 @@ class Transitions(TableMember[TransitionSettings]):
     @classmethod
     def cost(cls, settings: TransitionSettings, shape: Shape) -> Cost:
         pairs = shape.ratings * (10 + reach(settings.gap_decay))
-        return Cost(52 * shape.ratings + _table_bytes(settings, shape), 2e-9 * pairs + 5e-6 * shape.items)
+        return Cost(
+            settings.history_bytes(shape, 52) + _table_bytes(settings, shape), 2e-9 * pairs + 5e-6 * shape.items
+        )
 
     @classmethod
     def find_neighbours(cls, settings: TransitionSettings, history: RatingMatrix, seed: int) -> Neighbours:

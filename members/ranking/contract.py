@@ -1,6 +1,5 @@
 """What a ranking member adds to a member. `tests/members/ranking/test_contract.py` holds each one to it."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple, Self, TypeVar
@@ -8,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 from pydantic import Field
 
-from members.contract import Member, Settings, Training
+from members.contract import Member, Settings, Shape, Training
 from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats, IntMatrixOut, Ints, MatrixOut
 from members.layout import Array, Layout, State, misfit
@@ -16,6 +15,7 @@ from members.ranking.history import RatingUse, Weighting, merge_history
 from members.ranking.sparse import EMPTY, Allowed, best_columns
 
 _SCORES_AT_ONCE = 2**21
+_OWN_ROW_BYTES = 22
 
 
 class RankingSettings(Settings):
@@ -31,6 +31,11 @@ class RankingSettings(Settings):
         description="With more rows than this, it learns about items from a random share of the users. "
         "Every user is still scored from all their own rows.",
     )
+
+    def history_bytes(self, shape: Shape, per_row: int) -> float:
+        """For `cost`: the memory for the rows that it learns from, and for then weighting every user's own."""
+        learnt_from = min(shape.ratings, self.most_rows or shape.ratings)
+        return per_row * learnt_from + _OWN_ROW_BYTES * (shape.ratings - learnt_from)
 
 
 R = TypeVar("R", bound=RankingSettings)
@@ -57,17 +62,16 @@ def training_history(
         use: How to weight the ratings, for a member that tells inputs from answers by itself.
 
     Returns:
-        The weighted histories of the users, or of a sample of them, and the state.
+        The weighted histories of the users, which are empty for those left out of a sample, and the state.
     """
     ratings = training.ratings
     unrated = training.unrated
     state = {"weighting": Weighting.of(ratings, unrated).as_array()}
     rows = len(ratings) + len(unrated)
     if settings.most_rows and rows > settings.most_rows:
-        count = math.ceil(ratings.n_users * settings.most_rows / rows)
-        users = np.sort(np.random.default_rng([training.seed, 1]).permutation(ratings.n_users)[:count])
-        ratings = ratings.of_users(users)
-        unrated = unrated.of_users(users)
+        sampled = np.random.default_rng([training.seed, 1]).random(ratings.n_users) < settings.most_rows / rows
+        ratings = ratings.select(np.repeat(sampled, ratings.user_counts))
+        unrated = unrated.select(np.repeat(sampled, unrated.user_counts))
     use = use or ("weights" if settings.ratings == "weights" else "ignored")
     return own_history(settings.model_copy(update={"ratings": use}), state, ratings, unrated), state
 

@@ -110,7 +110,7 @@ class GraphFilter(LowRankMember[GraphFilterSettings], IterativeMember[GraphFilte
     def cost(cls, settings: GraphFilterSettings, shape: Shape) -> Cost:
         width = padded(settings.factors)
         epoch_seconds = width * (4e-10 * shape.ratings + 4e-11 * width * shape.items)
-        memory = 36 * shape.ratings + 4 * width * (2 * shape.users + 3 * shape.items)
+        memory = settings.history_bytes(shape, 36) + 4 * width * (2 * shape.users + 3 * shape.items)
         return Cost(memory, settings.epochs * epoch_seconds)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:

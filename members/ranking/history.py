@@ -31,8 +31,9 @@ class Weighting(NamedTuple):
         if len(ratings) and ratings.values.min() < ratings.values.max():
             # Where most thumbs point down, a thumb down is close to the mean. It is still a dislike.
             disliked = max(disliked, float(ratings.values.min()))
-        has_values = isinstance(unrated, RatingMatrix) and len(unrated) > 0
-        return Weighting(disliked, float(np.median(unrated.values)) if has_values else 1.0)  # type: ignore[attr-defined]
+        if isinstance(unrated, RatingMatrix) and len(unrated):
+            return Weighting(disliked, float(np.median(unrated.values)))
+        return Weighting(disliked, 1.0)
 
     def as_array(self) -> Floats:
         return np.array(self, np.float32)

@@ -185,7 +185,7 @@ class ImplicitAls(LowRankMember[ImplicitAlsSettings], IterativeMember[ImplicitAl
         width = padded(settings.factors)
         rows = shape.users + shape.items
         epoch_seconds = width * (8e-10 * shape.ratings + 7e-11 * width * rows)
-        return Cost(32 * shape.ratings + 9 * width * rows, settings.epochs * epoch_seconds)
+        return Cost(settings.history_bytes(shape, 32) + 9 * width * rows, settings.epochs * epoch_seconds)
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
         user_rows = _user_rows(self.settings, self.history_of(ratings, unrated), self.state)

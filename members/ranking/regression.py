@@ -57,7 +57,9 @@ def _pruned(table: Matrix, items: Ints, n_items: int, count: int) -> Neighbours:
 
 def _regression_cost(settings: RegressionSettings, shape: Shape, pairs: float, tables: int) -> Cost:
     size = min(settings.most_items, shape.items)
-    memory = 48 * shape.ratings + 4 * tables * size**2 + 10 * shape.items * min(settings.neighbours, size)
+    memory = (
+        settings.history_bytes(shape, 48) + 4 * tables * size**2 + 10 * shape.items * min(settings.neighbours, size)
+    )
     return Cost(memory, 1e-9 * pairs + 1e-11 * tables * size**3)
 
 

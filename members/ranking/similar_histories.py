@@ -116,6 +116,10 @@ def _score_arrays(history: RatingMatrix, search: _Search) -> State:
     return {"score_start": scores.start, "score_items": scores.columns, "scores": scores.values}
 
 
+def _history_arrays(rows: Interactions) -> State:
+    return {"history_start": rows.start, "history_items": rows.items, "history_times": rows.times}
+
+
 def _search_in(settings: SimilarHistoriesSettings, state: State, n_items: int) -> _Search:
     others = _Sequences(state["history_start"], state["history_items"], state["history_times"])
     index = _Index(*Interactions(others.start, others.items, NO_TIMES, n_items).by_item())
@@ -148,13 +152,12 @@ class SimilarHistories(RankingMember[SimilarHistoriesSettings]):
     def cost(cls, settings: SimilarHistoriesSettings, shape: Shape) -> Cost:
         matches = settings.anchors * min(settings.most_matches, 3 * shape.ratings / max(1, shape.items))
         seconds = shape.users * (1.5e-7 * matches + 3e-9 * shape.items)
-        return Cost(44 * shape.ratings + 24 * _KEPT_ITEMS * shape.users, seconds)
+        return Cost(settings.history_bytes(shape, 44) + 24 * _KEPT_ITEMS * shape.users, seconds)
 
     @classmethod
     def fit(cls, settings: SimilarHistoriesSettings, training: Training) -> Self:
         history, state = training_history(settings, training)
-        kept = sequences(_counted_rows(history), settings.longest_history)
-        state |= {"history_start": kept.start, "history_items": kept.items, "history_times": kept.times}
+        state |= _history_arrays(sequences(_counted_rows(history), settings.longest_history))
         history = own_history(settings, state, training.ratings, training.unrated)
         state |= _score_arrays(history, _search_in(settings, state, history.n_items))
         return cls(settings, training.ratings, state)
@@ -185,13 +188,9 @@ class SimilarHistories(RankingMember[SimilarHistoriesSettings]):
         return folded
 
     def of_users(self, users: Ints, rated: Interactions) -> Self:
-        state = self.state
-        everyone = Interactions(
-            state["sequence_start"], state["sequence_items"], state["sequence_times"], rated.n_items
-        )
-        kept = everyone.of_users(users)
-        of_sequences: State = {"sequence_start": kept.start, "sequence_items": kept.items, "sequence_times": kept.times}
-        return type(self)(self.settings, rated, super().of_users(users, rated).state | of_sequences)
+        others = self._search.others
+        kept = Interactions(others.start, others.items, others.times, rated.n_items).of_users(users)
+        return type(self)(self.settings, rated, super().of_users(users, rated).state | _history_arrays(kept))
 
     def contributions(self, ratings: RatingMatrix, unrated: Interactions, item: int) -> Contributions:
         """The share of the votes that came through each anchor."""

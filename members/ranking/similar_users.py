@@ -26,14 +26,17 @@ class SimilarUsersSettings(RankingSettings):
     )
 
 
-def _histories(state: State) -> SparseRows:
-    return SparseRows(state["history_start"], state["history_items"], state["history_weights"])
+def _histories(state: State, n_items: int) -> RatingMatrix:
+    return RatingMatrix(state["history_start"], state["history_items"], NO_TIMES, n_items, state["history_weights"])
+
+
+def _history_arrays(rows: RatingMatrix) -> State:
+    return {"history_start": rows.start, "history_items": rows.items, "history_weights": rows.values}
 
 
 def _users_by_item(settings: SimilarUsersSettings, state: State, n_items: int) -> Runs:
     """For each item, the training users, with what the item adds to their similarity."""
-    histories = _histories(state)
-    rows = RatingMatrix(histories.start, histories.columns, NO_TIMES, n_items, histories.values)
+    rows = _histories(state, n_items)
     terms = rows.values * damped(rows.item_sums(rows.values), _ITEM_DAMPING)[rows.items]
     terms *= np.repeat(damped(user_sums(rows), _USER_DAMPING), rows.user_counts)
     by_item = as_rows(rows.with_values(terms)).transposed(n_items)
@@ -42,7 +45,7 @@ def _users_by_item(settings: SimilarUsersSettings, state: State, n_items: int) -
 
 
 def _neighbours(settings: SimilarUsersSettings, state: State, history: RatingMatrix, users_by_item: Runs) -> SparseRows:
-    n_others = _histories(state).n_rows
+    n_others = _histories(state, history.n_items).n_users
     users = np.arange(history.n_users, dtype=np.int32)
     anybody = Allowed.of(Interactions.none(history.n_users, n_others))
     count = min(settings.neighbours, n_others)
@@ -86,13 +89,14 @@ class SimilarUsers(RankingMember[SimilarUsersSettings]):
     @classmethod
     def cost(cls, settings: SimilarUsersSettings, shape: Shape) -> Cost:
         matches = min(settings.most_matches, 3 * shape.ratings / max(1, shape.items))
-        return Cost(44 * shape.ratings + 18 * settings.neighbours * shape.users, 4e-9 * shape.ratings * matches)
+        return Cost(
+            settings.history_bytes(shape, 44) + 18 * settings.neighbours * shape.users, 4e-9 * shape.ratings * matches
+        )
 
     @classmethod
     def fit(cls, settings: SimilarUsersSettings, training: Training) -> Self:
         history, state = training_history(settings, training)
-        kept = profiles(history)
-        state |= {"history_start": kept.start, "history_items": kept.items, "history_weights": kept.values}
+        state |= _history_arrays(profiles(history))
         history = own_history(settings, state, training.ratings, training.unrated)
         neighbours = _neighbours(settings, state, history, _users_by_item(settings, state, history.n_items))
         return cls(settings, training.ratings, state | _neighbour_arrays(neighbours))
@@ -101,15 +105,17 @@ class SimilarUsers(RankingMember[SimilarUsersSettings]):
     def _users_by_item(self) -> Runs:
         return _users_by_item(self.settings, self.state, self.rated.n_items)
 
+    def _items_by_user(self) -> Runs:
+        return as_rows(_histories(self.state, self.rated.n_items)).as_runs()
+
     def _own_neighbours(self) -> SparseRows:
         return SparseRows(self.state["neighbour_start"], self.state["neighbours"], self.state["neighbour_weights"])
 
     def predict(self, pairs: Pairs) -> Floats:
-        histories = _histories(self.state).as_runs()
-        return product_at(self._own_neighbours(), histories, self.rated.n_items, pairs.users, pairs.items)
+        return product_at(self._own_neighbours(), self._items_by_user(), self.rated.n_items, pairs.users, pairs.items)
 
     def best_items(self, users: Ints, count: int, allowed: Allowed) -> IntMatrixOut:
-        items, _ = best_of_product(self._own_neighbours(), users, _histories(self.state).as_runs(), allowed, count)
+        items, _ = best_of_product(self._own_neighbours(), users, self._items_by_user(), allowed, count)
         return items
 
     def fold_in(self, ratings: RatingMatrix, unrated: Interactions) -> Self:
@@ -118,13 +124,20 @@ class SimilarUsers(RankingMember[SimilarUsersSettings]):
         vars(folded).update(_users_by_item=self._users_by_item)  # indexed once, not for every new user
         return folded
 
+    def of_users(self, users: Ints, rated: Interactions) -> Self:
+        """Those who go are nobody's neighbours any more."""
+        own = self._own_neighbours()
+        everyone = RatingMatrix(own.start, own.columns, NO_TIMES, self.rated.n_users, own.values).of_users(users)
+        kept = everyone.select(np.isin(everyone.items, users))
+        neighbours = SparseRows(kept.start, np.searchsorted(users, kept.items).astype(np.int32), kept.values)
+        histories = _histories(self.state, rated.n_items).of_users(users)
+        return type(self)(self.settings, rated, self.state | _neighbour_arrays(neighbours) | _history_arrays(histories))
+
     def contributions(self, ratings: RatingMatrix, unrated: Interactions, item: int) -> Contributions:
         """What each neighbour adds is shared among the items that made them similar."""
         profile = profiles(self.history_of(ratings, unrated))
         neighbours = _neighbours(self.settings, self.state, profile, self._users_by_item)
         others = neighbours.columns
-        added = neighbours.each_entry_times(
-            _histories(self.state).as_runs(), self.rated.n_items, np.array([item], np.int32)
-        )
-        terms = as_rows(profile).each_entry_times(self._users_by_item, _histories(self.state).n_rows, others)
+        added = neighbours.each_entry_times(self._items_by_user(), self.rated.n_items, np.array([item], np.int32))
+        terms = as_rows(profile).each_entry_times(self._users_by_item, len(self._items_by_user().begin), others)
         return Contributions(profile.items, terms / terms.sum(axis=0) @ added[:, 0])

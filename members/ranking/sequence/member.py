@@ -222,7 +222,9 @@ class SequenceNetwork(LowRankMember[SequenceSettings], IterativeMember[SequenceS
         covered = min(shape.items, settings.most_items)
         products = POOLS * width * (2 * settings.units + width) + settings.rivals * width
         seconds = 1.2e-10 * products * settings.epochs * min(shape.ratings, settings.most_examples)
-        memory = 64 * shape.ratings + 8 * (width + LANES) * (shape.users + shape.items) + 32 * width * covered
+        memory = (
+            settings.history_bytes(shape, 64) + 8 * (width + LANES) * (shape.users + shape.items) + 32 * width * covered
+        )
         return Cost(memory, seconds + 1e-8 * shape.users * covered)
 
     def predict(self, pairs: Pairs) -> Floats:

@@ -302,5 +302,10 @@ def test_forgetting_users_leaves_nothing_of_them(name):
     kept = np.setdiff1d(np.arange(N_USERS, dtype=np.int32), np.int32([0, 7]))
     rated = TRAINING.ratings.of_users(kept)
     smaller = type(member).restore(member.settings, rated, member.of_users(kept, rated).state)
-    np.testing.assert_array_equal(smaller.predict(all_pairs([0, 6])), member.predict(all_pairs([1, 8])))
+    before = member.predict(all_pairs(kept)).reshape(len(kept), N_ITEMS)
+    changed = (smaller.predict(all_pairs(range(len(kept)))).reshape(before.shape) != before).any(axis=0)
+    # Only one member scores from other users' own rows, and what those two added is gone.
+    of_those_two = own_items(TRAINING, 0) | own_items(TRAINING, 7)
+    assert set(np.flatnonzero(changed)) <= of_those_two
+    assert changed.any() == (name == "similar-users")
     assert not [key for key, array in smaller.state.items() if {N_USERS, N_USERS + 1} & set(array.shape)]
