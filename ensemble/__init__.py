@@ -1,4 +1,4 @@
-"""Accurate, fast rating prediction.
+"""Accurate, fast predictions of ratings, and lists of what to show next.
 
     ratings = ensemble.read("ratings.csv")
     model = ensemble.fit(ratings)
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ensemble.data.ratings import Ratings
     from ensemble.data.reading.options import Input
     from ensemble.running.run import Run
-    from ensemble.serving.model import Model, load
+    from ensemble.serving.model import Model, load, saved_at
 
 __all__ = [
     "EnsembleError",
@@ -33,6 +33,7 @@ __all__ = [
     "report",
     "reproduce",
     "run",
+    "saved_at",
     "train",
     "tune",
     "verify",
@@ -44,6 +45,7 @@ _MODULE_OF = {
     "Run": "running.run",
     "Model": "serving.model",
     "load": "serving.model",
+    "saved_at": "serving.model",
 }
 
 

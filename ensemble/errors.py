@@ -1,5 +1,10 @@
 """Errors that are the user's to fix. The command shows their message, with no traceback."""
 
+import sys
+from pathlib import Path
+
+NOT_SERVED = "can be scored and blended but not served, since it keeps more than NumPy arrays and plain values"
+
 
 class EnsembleError(Exception):
     exit_status = 2
@@ -25,3 +30,14 @@ class TrainingError(EnsembleError):
     """No model could be made, because members failed."""
 
     exit_status = 1
+
+
+def described_error(error: BaseException) -> str:
+    """An error from a user's own code, with the last line of theirs that it passed through."""
+    import traceback
+
+    ours = Path(__file__).parents[1]
+    libraries = (sys.prefix, sys.base_prefix, "<", *(str(ours / name) for name in ("ensemble", "blend", "members")))
+    theirs = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(libraries)]
+    place = f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""
+    return f"{type(error).__name__}: {error}{place}"

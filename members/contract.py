@@ -211,6 +211,7 @@ class Member(ABC, Generic[S]):
         uses_unrated: Whether it learns from `Training.unrated`.
         has_item_factors: Whether it has `item_factors`, which most corrections need.
         has_user_factors: Whether it has `user_factors`, which the user-based corrections need.
+        can_fold_in: Whether `fold_in` learns from the users' ratings.
         describes_newcomers: Whether it predicts from attributes alone. Only then is it asked about positions that are
             `members.data.hidden`, or lie beyond those of the fit.
 
@@ -245,6 +246,7 @@ class Member(ABC, Generic[S]):
     uses_unrated: ClassVar[bool] = False
     has_item_factors: ClassVar[bool] = False
     has_user_factors: ClassVar[bool] = False
+    can_fold_in: ClassVar[bool] = True
     describes_newcomers: ClassVar[bool] = False
 
     def __init__(self, settings: S, rated: Interactions, state: State) -> None:
@@ -343,6 +345,15 @@ class Member(ABC, Generic[S]):
             positions: Theirs. New items follow on from the positions that it knows.
             attributes: A row for each of them.
         """
+        return self
+
+    @property
+    def can_be_served(self) -> bool:
+        """Whether `state` holds all that it needs to predict. If not, it can be scored and blended but not saved."""
+        return True
+
+    def for_lists_of(self, users: Ints) -> Self:
+        """A member whose `state` is enough to score every item for these users, whose positions rise."""
         return self
 
     def of_users(self, users: Ints, rated: Interactions) -> Self:

@@ -41,6 +41,42 @@ class Entry:
         return self.member_class.settings_class.override(self.published, given)
 
 
+@dataclass(frozen=True, kw_only=True)
+class OwnEntry(Entry):
+    """A user's own class. Its name holds a colon, and ends with a hash of its code.
+
+    Attributes:
+        given: The class.
+        pickled: The class, with all of the user's code that it needs, for workers.
+        version: Changes with that code.
+        source: The text of its file, if it came from one. A saved model holds this.
+    """
+
+    given: type
+    pickled: bytes = field(repr=False)
+    version: str
+    source: str | None = field(repr=False)
+
+    @functools.cached_property
+    def member_class(self) -> type[Member]:
+        from members.own.member import member_class_of
+
+        return member_class_of(self.given)
+
+
+_OWN: dict[str, OwnEntry] = {}
+
+
+def is_own(name: str) -> bool:
+    """Whether a member's name is that of a user's own class, such as `my_model.py:MyModel`."""
+    return ":" in name
+
+
+def register(entry: OwnEntry, *other_names: str) -> None:
+    """Let `find_member` find a user's class, in this process."""
+    _OWN.update(dict.fromkeys([entry.name, *other_names], entry))
+
+
 BUILT_IN = [
     Entry("constant", "members.baselines.biases:Constant"),
     Entry("item-average", "members.baselines.biases:ItemAverage"),
@@ -106,6 +142,8 @@ def find_member(name: str) -> Entry:
         >>> find_member("brismf#800").settings(epochs=5).factors
         800
     """
+    if name in _OWN:
+        return _OWN[name]
     wanted = name.lower().replace("mlmf", "mimf")  # the journal prints MlMF
     for entry in _entries():
         if entry.name.lower() == wanted:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ensemble.cli.options import Address, Memory, Workers
+from ensemble.cli.options import Address, AllowCode, Memory, Workers
 from ensemble.cli.output import print_table, say
 from ensemble.cli.results import print_run
 from ensemble.text import printable
@@ -19,11 +19,14 @@ def run(
     workers: Workers = None,
     memory: Memory = None,
     address: Address = None,
+    allow_code: AllowCode = False,
 ) -> None:
     """Run an experiment, or finish an interrupted one."""
     from ensemble import api
 
-    print_run(api.run(experiment, out, workers=workers, memory=memory, address=address, progress=True))
+    print_run(
+        api.run(experiment, out, workers=workers, memory=memory, address=address, allow_code=allow_code, progress=True)
+    )
 
 
 def tune(
@@ -35,6 +38,7 @@ def tune(
     workers: Workers = None,
     memory: Memory = None,
     address: Address = None,
+    allow_code: AllowCode = False,
 ) -> None:
     """Search for better settings, on the probe."""
     from ensemble import api
@@ -48,6 +52,7 @@ def tune(
         workers=workers,
         memory=memory,
         address=address,
+        allow_code=allow_code,
         progress=True,
     )
     figure = "1 - NDCG" if tuned.experiment.objective == "ranking" else "RMSE"
@@ -59,11 +64,12 @@ def tune(
 def split(
     experiment: ExperimentPath,
     out: Annotated[Path, typer.Option(help="A new folder for the files.")],
+    allow_code: AllowCode = False,
 ) -> None:
     """Write an experiment's training and held-out rows as CSV, for another tool to train on."""
     from ensemble import api
 
-    paths = api.export_split(experiment, out)
+    paths = api.export_split(experiment, out, allow_code=allow_code)
     say(f"Wrote {len(paths)} files to {out}")
 
 
@@ -72,11 +78,14 @@ def verify(
     workers: Workers = None,
     memory: Memory = None,
     address: Address = None,
+    allow_code: AllowCode = False,
 ) -> None:
     """Repeat a run, and compare the predictions."""
     from ensemble import api
 
-    verification = api.verify(folder, workers=workers, memory=memory, address=address, progress=True)
+    verification = api.verify(
+        folder, workers=workers, memory=memory, address=address, allow_code=allow_code, progress=True
+    )
     print("\n".join(map(printable, verification.lines())))
     if not verification.same:
         raise typer.Exit(1)

@@ -19,6 +19,7 @@ Address = Annotated[
 Titles = Annotated[Path | None, typer.Option(help="A file of items and their titles.")]
 ItemAttributes = Annotated[Path | None, typer.Option(help="A table about the items, such as genres or descriptions.")]
 UserAttributes = Annotated[Path | None, typer.Option(help="A table about the users, such as age or country.")]
+AllowCode = Annotated[bool, typer.Option("--allow-code", help="Run the Python code of models of your own.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="DIR", help="From fit, run or Model.save.")]
 
 Command = Callable[..., None]

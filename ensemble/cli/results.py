@@ -84,7 +84,7 @@ def print_run(run: "Run") -> None:
         print()
         _print_targets(results.targets)
     _print_remarks(results)
-    saved = "" if results.runs else f", with {results.served!r} as its model"
+    saved = "" if results.runs or not results.served else f", with {results.served!r} as its model"
     say(f"The run is in {run.folder}{saved}. `ensemble report {run.folder}` shows it as a page.")
     if not run.succeeded:
         raise typer.Exit(1)

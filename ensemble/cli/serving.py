@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from ensemble.cli.options import ModelFolder, Titles, with_read_options
+from ensemble.cli.options import AllowCode, ModelFolder, Titles, with_read_options
 from ensemble.cli.output import print_table, write_csv
 from ensemble.errors import InputError
 
@@ -18,10 +18,11 @@ Count = Annotated[int, typer.Option("-n", "--count", min=1, help="How many to li
 _ENTRIES_AT_ONCE = 2**19
 
 
-def _load(folder: Path, titles: Path | None = None) -> "Model":
+def _load(folder: Path, allow_code: bool, titles: Path | None = None) -> "Model":
     from ensemble.serving.model import load
 
-    return load(folder).with_titles(titles) if titles else load(folder)
+    model = load(folder, allow_code=allow_code)
+    return model.with_titles(titles) if titles else model
 
 
 @with_read_options("user", "item", "time", "separator", "date_format", "encoding", "sheet", "header")
@@ -31,6 +32,7 @@ def predict(
     interval: Annotated[
         float | None, typer.Option(help="Add lower and upper bounds at this level, such as 0.9.")
     ] = None,
+    allow_code: AllowCode = False,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -38,7 +40,7 @@ def predict(
     from ensemble.data.opening import read_options
     from ensemble.data.reading import read_queries
 
-    model, queries = _load(folder), read_queries(pairs, read_options(options))
+    model, queries = _load(folder, allow_code), read_queries(pairs, read_options(options))
     ids = {"user": queries.user_ids.texts(queries.pairs.users), "item": queries.item_ids.texts(queries.pairs.items)}
     write_csv(ids | model.answer(queries, interval))
 
@@ -57,6 +59,7 @@ def recommend(
         Literal["likely", "rating"], typer.Option(help="likely also weighs the chance of a pick.")
     ] = "likely",
     titles: Titles = None,
+    allow_code: AllowCode = False,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -70,7 +73,7 @@ def recommend(
         raise InputError("say for whom: --user ID, --all or --ratings FILE")
     if options and not ratings:
         raise InputError("the options for reading apply to --ratings. For the other files, see --items-option")
-    model = _load(folder, titles)
+    model = _load(folder, allow_code, titles)
     users = user or []
     if ratings:
         if len(users) == 1:  # it may be that person's own export, which has no column of users
@@ -99,6 +102,7 @@ def evaluate(
         typer.Option(help="The lowest rating that is relevant to a list.  [default: the top quarter of the scale]"),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+    allow_code: AllowCode = False,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -106,7 +110,7 @@ def evaluate(
     from ensemble.api import read
     from ensemble.serving import evaluation
 
-    model = _load(folder)
+    model = _load(folder, allow_code)
     figures = evaluation.evaluate(model.served, read(held_out, **options), count, liked)
     if as_json:
         print(json.dumps(evaluation.as_json(figures, count), indent=1))
@@ -115,9 +119,11 @@ def evaluate(
     print_table(header, [one._replace(rows=one.rows or None, users=one.users or None) for one in figures])  # type: ignore[arg-type]
 
 
-def similar(folder: ModelFolder, item: str, count: Count = 10, titles: Titles = None) -> None:
+def similar(
+    folder: ModelFolder, item: str, count: Count = 10, titles: Titles = None, allow_code: AllowCode = False
+) -> None:
     """List the items most like one, as CSV."""
-    table = _load(folder, titles).similar_items(item, count)
+    table = _load(folder, allow_code, titles).similar_items(item, count)
     write_csv({str(name): column.to_numpy() for name, column in table.items()})
 
 
@@ -128,6 +134,7 @@ def explain(
     time: Annotated[str | None, typer.Option(help="A date, or seconds since 1970.")] = None,
     count: Count = 5,
     titles: Titles = None,
+    allow_code: AllowCode = False,
 ) -> None:
     """Show what makes up one prediction."""
-    print(_load(folder, titles).explain(user, item, time, count))
+    print(_load(folder, allow_code, titles).explain(user, item, time, count))

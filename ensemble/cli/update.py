@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ensemble.cli.options import ItemAttributes, ModelFolder, UserAttributes, with_read_options
+from ensemble.cli.options import AllowCode, ItemAttributes, ModelFolder, UserAttributes, with_read_options
 from ensemble.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ def update(
     user_attributes: UserAttributes = None,
     forget: Annotated[list[str] | None, typer.Option(metavar="USER", help="A user to remove; may be repeated.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write the model here, and leave DIR as it is.")] = None,
+    allow_code: AllowCode = False,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -43,7 +44,7 @@ def update(
         return model.with_ratings(read(ratings, **options)) if ratings else model
 
     forgotten = list(id_column(forget, "--forget")[0].ids) if forget else []
-    model = update_folder(folder, change, forgotten, out)
+    model = update_folder(folder, change, forgotten, out, allow_code)
     sizes = f"{counted(len(model.users), 'user')} and {counted(len(model.items), 'item')}"
     print(f"The model in {out or folder} now knows {sizes}.", file=sys.stderr)
     if forgotten and out and out.resolve() != folder.resolve():

@@ -38,7 +38,11 @@ class SplitSpec(Settings):
     probes: int = Field(1, ge=1, le=50, description="How many disjoint probes there are, each with fits of its own.")
     side_probes: bool = Field(False, description="Whether to hold out some gaps and some future rows as well.")
     folds: int | None = Field(
-        None, ge=2, le=100, description="Make a run for each fold, with it as the qualifying set."
+        None,
+        ge=2,
+        le=100,
+        description="Make a run for each fold, with it as the qualifying set. "
+        "With `time`, the folds are periods of the qualifying set, and each trains on all that came before it.",
     )
     fold: int | None = Field(None, ge=1, description="Run only this fold, counted from 1.")
 
@@ -52,8 +56,10 @@ class SplitSpec(Settings):
             raise ValueError("a probe that begins at a date leaves no room for more probes; give it as a share")
         if isinstance(self.probe, float) and self.probe < 1 and self.probe * self.probes > 1 + 1e-9:
             raise ValueError("probe times probes is more than all the rows")
-        if self.folds and (self.qualifying or self.kind in FORECASTS):
-            raise ValueError("folds make random qualifying sets, so they go with neither qualifying, latest nor time")
+        if self.folds and self.kind == "time" and not self.qualifying:
+            raise ValueError("with kind: time, folds cut the qualifying set into periods, so give its size or its date")
+        if self.folds and self.kind != "time" and (self.qualifying or self.kind == "latest"):
+            raise ValueError("folds make random qualifying sets, so they go with neither qualifying nor latest")
         if self.fold and self.fold > (self.folds or 0):
             raise ValueError("fold must be one of the folds")
         return self
@@ -147,9 +153,28 @@ def _how_many(share: float, count: int) -> int:
     return int(np.clip(round(share * count), 1, count - 1))
 
 
+def _period_starts(rows: Queries, spec: SplitSpec) -> np.ndarray:
+    """When each fold of a time split begins. They have about equally many rows."""
+    _check_dates(rows, "time")
+    times = rows.pairs.times
+    later = times[times >= _beginning(times, spec.qualifying)]
+    folds = spec.folds or 1
+    return np.append(np.quantile(later if len(later) else np.inf, np.arange(folds) / folds, method="lower"), np.inf)
+
+
+def later_than_fold(rows: Queries, spec: SplitSpec) -> np.ndarray:
+    """A mask of the rows that a fold of a time split neither trains on nor is judged on."""
+    if not (spec.folds and spec.kind == "time"):
+        return np.zeros(len(rows), bool)
+    return rows.pairs.times >= _period_starts(rows, spec)[spec.fold or 1]
+
+
 def qualifying_mask(rows: Queries, spec: SplitSpec, seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
     size = spec.qualifying
+    if spec.folds and spec.kind == "time":
+        has_begun = rows.pairs.times >= _period_starts(rows, spec)[(spec.fold or 1) - 1]
+        return has_begun & ~later_than_fold(rows, spec)
     if spec.folds:
         lots = _lots_of_owners(rows, spec.kind, rng)[0] if spec.kind in COLD_STARTS else rng.permutation(len(rows))
         return lots % spec.folds == (spec.fold or 1) - 1

@@ -10,6 +10,7 @@ from charset_normalizer import from_bytes
 
 from ensemble.data.named import NAMES
 from ensemble.errors import InputError
+from ensemble.experiment.own_code import load_own_models, with_classes_named, with_code_paths
 from ensemble.experiment.plan import make_plan
 from ensemble.experiment.schema import Experiment, ListsSpec, OtherFile
 from ensemble.validation import checking, naming
@@ -89,11 +90,11 @@ def with_paths(experiment: Experiment, change: Callable[[str, str], str]) -> Exp
     columns = {
         name: changed(f"columns.{name}", spec, ("probe", "qualifying")) for name, spec in experiment.columns.items()
     }
-    return experiment.model_copy(update={"data": data, "columns": columns})
+    return with_code_paths(experiment.model_copy(update={"data": data, "columns": columns}), change)
 
 
-def parse_experiment(content: Any, folder: Path) -> Experiment:
-    """Check all that can be checked without the ratings. Paths become absolute."""
+def parse_experiment(content: Any, folder: Path, allow_code: bool = False) -> Experiment:
+    """Check all that can be checked without the ratings. Paths become absolute, and users' own models are loaded."""
 
     def existing(key: str, path: str) -> str:
         whole = folder / Path(path).expanduser()
@@ -104,8 +105,11 @@ def parse_experiment(content: Any, folder: Path) -> Experiment:
             raise InputError(f"{key}: there is no file {whole}{hint}")
         return str(whole.resolve())
 
+    content, given_classes = with_classes_named(content)
     with checking(Experiment):
         experiment = Experiment.model_validate(content)
+    experiment = with_code_paths(experiment, existing)
+    load_own_models(experiment, allow_code, given_classes)
     if not experiment.preset:
         make_plan(experiment)
     if isinstance(experiment.lists, ListsSpec):
@@ -114,12 +118,12 @@ def parse_experiment(content: Any, folder: Path) -> Experiment:
     return with_paths(experiment, existing)
 
 
-def load_experiment(path: Path) -> Experiment:
+def load_experiment(path: Path, allow_code: bool = False) -> Experiment:
     """A shipped experiment can be named without its folder and ending, as in `quickstart`."""
     shipped = shipped_folder() / f"{path.name}.yaml"
     path = shipped if not path.is_file() and len(path.parts) == 1 and shipped.is_file() else path
     with naming(path):
-        experiment = parse_experiment(read_yaml(path), path.parent)
+        experiment = parse_experiment(read_yaml(path), path.parent, allow_code)
     return experiment if experiment.title else experiment.model_copy(update={"title": path.stem})
 
 

@@ -14,7 +14,7 @@ from ensemble.errors import InputError
 from ensemble.experiment.schema import MOST_MEMBERS, BlendSpec, Experiment, MemberSpec
 from ensemble.validation import checking, suggestion
 from members.contract import Settings
-from members.registry import Entry, UnknownMemberError, find_member
+from members.registry import Entry, UnknownMemberError, find_member, is_own
 
 RESERVED_NAMES = ("user", "item", "time")  # they head the prediction files' first columns
 # The lists that stand beside the members' on a ranking leaderboard, each with its member.
@@ -109,6 +109,8 @@ def _plan_members(experiment: Experiment) -> tuple[dict[str, PlannedMember], Fam
                 raise InputError(
                     f"members.{member.name}.{key}: there is no member {other!r}{suggestion(other, members)}"
                 )
+        if own := [name for name in member.needs if is_own(members[name].entry.name)]:
+            raise InputError(f"members.{member.name}: no member can build on {own[0]!r}, which is a model of your own")
         if member.entry.member_class.describes_newcomers and (member.corrections or member.needs):
             raise InputError(f"members.{member.name}: {member.entry.name} takes no corrections and builds on no member")
         source = members[member.factors_of or member.name]

@@ -38,9 +38,10 @@ def _as_argument(path: Path) -> str:
 def _commands(folder: Path, experiment: str) -> list[str]:
     if not re.search("^data:", experiment, re.MULTILINE):
         return []
+    flag = " --allow-code" if re.search(r"\bmodel: \S+:\w", experiment) else ""
     return [
-        f"ensemble run {_as_argument(folder / EXPERIMENT)} --out again",
-        f"ensemble verify {_as_argument(folder)}",
+        f"ensemble run {_as_argument(folder / EXPERIMENT)} --out again{flag}",
+        f"ensemble verify {_as_argument(folder)}{flag}",
     ]
 
 

@@ -38,6 +38,10 @@ class Fits:
         """Of the member's fit on the first stage."""
         return self._first_jobs[name].report
 
+    def unservable(self, names: Iterable[str]) -> list[str]:
+        """Those of these members whose arrays do not hold all that they have learnt."""
+        return [name for name in self._plan.with_needs(names) if not self.report(name).can_be_served]
+
     def stored_members(self, stage: StoredStage, names: Iterable[str]) -> list[StoredMember]:
         """These members and all that they need, each after its needs."""
         return [self.job(stage, name).stored_member() for name in self._plan.with_needs(names)]

@@ -29,8 +29,8 @@ class Outcome:
 
     leaderboard: list[Row]  # the best on the probe first
     baseline: Scores
-    served: str
-    model: Base
+    served: str | None  # None if every row needs a member that cannot be served
+    model: Base | None
     dumps: Mapping[str, Dump]  # by part
     questions: list[QuestionScore] = field(default_factory=list)
     submission: np.ndarray | None = None  # the served row's qualifying predictions, for data in Netflix's form

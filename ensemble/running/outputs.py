@@ -55,7 +55,10 @@ def write_outputs(folder: RunFolder, outcome: Outcome, experiment: Experiment, r
             file.write(experiment_text(experiment, folder.path).encode())
         with new_file(names.RECORD) as file:
             file.write(record.text().encode())
-        write_model(outcome.model.parts(), folder.claim(names.MODEL))
+        if outcome.model:
+            write_model(outcome.model.parts(), folder.claim(names.MODEL))
+        else:
+            folder.remove(names.MODEL)
         for name in (names.RESULTS, names.REPORT, names.SUBMISSION, *names.PREDICTIONS.values()):
             if name not in written:
                 folder.remove(name)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ensemble.errors import NOT_SERVED, InputError
 from ensemble.reporting import table_text
 from ensemble.serving.model import Model, load
 from ensemble.storage.results import ExperimentResults, ReproductionResults, StoredRun
@@ -57,6 +58,8 @@ class Run(StoredRun):
     @property
     def model(self) -> Model:
         """The model that the run saved."""
+        if isinstance(self.results, ExperimentResults) and not self.results.served:
+            raise InputError(f"the run saved no model: member {self.results.unservable[0]!r} {NOT_SERVED}")
         return load(self.folder)
 
     @property

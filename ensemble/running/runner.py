@@ -96,6 +96,7 @@ def _results(objective: Objective, outcome: Outcome, fits: list[Fits], cores: in
         protocol=Protocol.model_validate(experiment, from_attributes=True),
         baseline=outcome.baseline,
         served=outcome.served,
+        unservable=[name for own in fits for name in own.unservable(own.names)],
         leaderboard=outcome.leaderboard,
         questions=outcome.questions,
         targets=check_targets(experiment.targets, outcome.leaderboard),
@@ -119,8 +120,7 @@ def _run_once(
         main = objectives[0]
         outcome = main.judge(fits[0])
         results = _results(main, outcome, fits, resources.cores)
-        if len(objectives) > 1:
-            lists = objectives[1].judge(fits[1])
+        if outcome.model and len(objectives) > 1 and (lists := objectives[1].judge(fits[1])).model:
             outcome = replace(outcome, model=replace(outcome.model, fitted_ranker=lists.model.fitted_ranker))
             own = ListsResults(split=objectives[1].data.split, served=lists.served, leaderboard=lists.leaderboard)
             results = results.changed(lists=own)

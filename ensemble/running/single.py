@@ -13,6 +13,7 @@ from blend.stack import Stack
 from ensemble.data.dataset import Dataset
 from ensemble.data.ratings import Ratings
 from ensemble.errors import InputError, TrainingError
+from ensemble.experiment.own_code import register_class
 from ensemble.experiment.plan import member_settings
 from ensemble.running.stages import TrainingData, unrated_interactions
 from ensemble.scheduling.backend import usable_memory
@@ -24,7 +25,7 @@ from ensemble.serving.model import Model
 from ensemble.storage.model_format import StoredRanker
 from members.contract import DivergedError, Member, Settings, Training, UnsuitableDataError
 from members.kernels.threads import using_threads
-from members.registry import Entry
+from members.registry import Entry, is_own
 
 
 def _fit(entry: Entry, settings: Settings, training: Training) -> Member:
@@ -65,9 +66,16 @@ def _ranker_of_one(entry: Entry, settings: Settings, data: TrainingData, seed: i
 
 
 def train_one(
-    model: str, given: Mapping[str, Any], read: Callable[[], Ratings], seed: int, workers: int | None, standardise: bool
+    model: str | type,
+    given: Mapping[str, Any],
+    read: Callable[[], Ratings],
+    seed: int,
+    workers: int | None,
+    standardise: bool,
 ) -> Model:
-    entry, settings = member_settings(model, given)
+    if isinstance(model, str) and is_own(model):
+        raise InputError(f"to train a model of your own, import its class and give that, not the text {model!r}")
+    entry, settings = member_settings(model if isinstance(model, str) else register_class(model), given)
     if not isinstance(seed, int) or seed < 0:
         raise InputError(f"seed must be a whole number from 0, not {seed!r}")
     with using_threads(Resources(workers).cores):

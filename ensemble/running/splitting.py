@@ -7,7 +7,7 @@ import numpy as np
 
 from ensemble.data.dataset import Dataset
 from ensemble.data.ratings import Queries, Ratings
-from ensemble.data.splits import Role, known_beside, probe_roles, qualifying_mask, without_unused_ids
+from ensemble.data.splits import Role, known_beside, later_than_fold, probe_roles, qualifying_mask, without_unused_ids
 from ensemble.errors import InputError
 from ensemble.experiment.schema import Experiment
 
@@ -30,11 +30,12 @@ def hold_out_qualifying(dataset: Dataset, experiment: Experiment) -> Dataset:
     if dataset.qualifying is not None or dataset.probe_rows is not None:
         raise InputError("split: the data comes with its own held-out rows, so leave out qualifying and folds")
     ratings = dataset.ratings
-    is_held = qualifying_mask(rows_to_split(ratings, experiment), split, experiment.seed)
-    if is_held.all() or not is_held.any():
+    rows = rows_to_split(ratings, experiment)
+    is_held = qualifying_mask(rows, split, experiment.seed)
+    is_kept = ~is_held & ~later_than_fold(rows, split)
+    if not (is_held.any() and is_kept.any()):
         held = f"{np.count_nonzero(is_held):,} of the {len(is_held):,} rows"
         raise InputError(f"split: a qualifying set of that size would hold {held}, and it needs some but not all")
-    is_kept = ~is_held
     if experiment.objective != "ranking":
         is_kept = np.append(is_kept, known_beside(ratings.unrated, ratings.pairs.take(is_held), split.kind))
         is_held = np.append(is_held, np.zeros(len(ratings.unrated), bool))

@@ -87,10 +87,10 @@ def _differences(old: Path, new: Path) -> list[str]:
     return lines
 
 
-def verify_run(folder: Path, resources: Resources, progress: Progress) -> Verification:
+def verify_run(folder: Path, resources: Resources, progress: Progress, allow_code: bool) -> Verification:
     """Trains everything afresh in a temporary folder, and leaves `folder` as it is."""
     names = Run.open(folder).experiment_results.runs
-    experiment = load_experiment(folder / EXPERIMENT)
+    experiment = load_experiment(folder / EXPERIMENT, allow_code)
     if experiment.data is None:
         raise InputError(
             f"{folder} was fitted on ratings that were in no file, so it cannot be repeated from its record"

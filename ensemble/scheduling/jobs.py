@@ -11,11 +11,12 @@ from blend.blender import Columns
 from ensemble.errors import EnsembleError
 from ensemble.experiment.plan import PlannedMember
 from ensemble.scheduling.stage import StoredStage
-from ensemble.scheduling.task import CHECKPOINT, MEMBER, FitReport, Task
+from ensemble.scheduling.task import CHECKPOINT, MEMBER, FitReport, OwnCode, Task
 from ensemble.scheduling.versions import code_version
 from ensemble.storage.arrays import StoredMember
 from ensemble.storage.bundles import MANIFEST, Bundle, BundleAt, digest, read_bundle, remove_bundle
 from members.contract import Cost
+from members.registry import OwnEntry
 
 
 @dataclass(eq=False)
@@ -45,7 +46,7 @@ class Job:
         member = self.member
         sees_unrated = member.entry.member_class.uses_unrated or "q" in member.corrections
         return digest(
-            [self.stage.key, sees_unrated and self.stage.unrated_key, code_version(member.entry.member_class)],
+            [self.stage.key, sees_unrated and self.stage.unrated_key, code_version(member.entry)],
             [member.name, member.entry.name, member.settings.model_dump(mode="json"), list(member.corrections.items())],
             [member.seed, member.residual_of, member.factors_of, self.keeps_state, [job.key for job in self.waits_for]],
         )
@@ -110,6 +111,7 @@ class Job:
             checkpoint=BundleAt(self.folder(CHECKPOINT), CHECKPOINT) if self._stored(CHECKPOINT) else None,
             checkpoint_seconds=checkpoint_seconds,
             keeps_state=self.keeps_state,
+            own_code=OwnCode.of(member.entry) if isinstance(member.entry, OwnEntry) else None,
         )
 
 

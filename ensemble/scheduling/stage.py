@@ -9,6 +9,7 @@ from ensemble.storage.bundles import digest, prefixed, read_bundle, with_prefix,
 from members.attributes import Attributes
 from members.contract import Shape
 from members.data import SIDES, UNKNOWN, Interactions, Pairs, Probe, RatingMatrix, Side
+from members.kernels.jit import Ints
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Stage:
     transductive: bool  # whether members may know the pairs that they will be asked about
     attributes: Mapping[Side, Attributes] = field(default_factory=dict)
     newcomers: Pairs | None = None  # the probe's queries for a member that describes newcomers: `hidden`, not UNKNOWN
+    listed_users: Ints | None = None  # for ranking: those whose lists will be judged
 
     def known_pairs(self) -> Interactions:
         """What members get as unrated. If qualifying pairs are, the probe's must be, or it misleads the blend."""
@@ -58,6 +60,8 @@ class StoredStage:
         if stage.probe:
             arrays |= prefixed("choice.", arrays_of(stage.probe.pairs))
             arrays["choice_values"] = stage.probe.values
+        if stage.listed_users is not None:
+            arrays["listed_users"] = stage.listed_users
         if stage.newcomers:
             arrays |= prefixed("newcomers.", arrays_of(stage.newcomers))
         for side, attributes in stage.attributes.items():
@@ -79,5 +83,14 @@ class StoredStage:
             probe = Probe(Pairs(**with_prefix(arrays, "choice.")), arrays["choice_values"])
         newcomers = Pairs(**own) if (own := with_prefix(arrays, "newcomers.")) else None
         attributes = {side: Attributes(**own) for side in SIDES if (own := with_prefix(arrays, f"{side}_attributes."))}
-        forecasting, transductive = about["forecasting"], about["transductive"]
-        return Stage(ratings, unrated, queries, probe, forecasting, transductive, attributes, newcomers)
+        return Stage(
+            ratings=ratings,
+            unrated=unrated,
+            queries=queries,
+            probe=probe,
+            forecasting=about["forecasting"],
+            transductive=about["transductive"],
+            attributes=attributes,
+            newcomers=newcomers,
+            listed_users=arrays.get("listed_users"),
+        )

@@ -1,5 +1,7 @@
 """One member's fit on one stage. It runs in an actor or in this process, and speaks only through events."""
 
+import contextlib
+import pickle
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +11,7 @@ import numpy as np
 
 from blend.predictor import Corrections, Predictor, residuals_of
 from blend.questions import has_time
-from ensemble.errors import StorageError
+from ensemble.errors import StorageError, described_error
 from ensemble.scheduling.costs import watching_memory, working_seconds
 from ensemble.scheduling.stage import Stage
 from ensemble.scheduling.versions import code_version
@@ -19,9 +21,28 @@ from members.contract import DivergedError, Observer, Training, UnsuitableDataEr
 from members.data import Probe
 from members.kernels.threads import using_threads
 from members.layout import State
-from members.registry import find_member
+from members.registry import OwnEntry, UnknownMemberError, find_member, register
 
 CHECKPOINT, MEMBER = "checkpoint", "member"  # the kinds of bundle that a task sends
+
+
+class OwnCode(NamedTuple):
+    """A user's class on its way to a worker, which need not have the user's files."""
+
+    name: str
+    pickled: bytes
+    version: str
+
+    @staticmethod
+    def of(entry: OwnEntry) -> "OwnCode":
+        return OwnCode(entry.name, entry.pickled, entry.version)
+
+    def arrive(self) -> None:
+        with contextlib.suppress(UnknownMemberError):
+            if getattr(find_member(self.name), "version", None) == self.version:
+                return
+        given = pickle.loads(self.pickled)
+        register(OwnEntry(self.name, self.name, given=given, pickled=self.pickled, version=self.version, source=None))
 
 
 @dataclass(frozen=True)
@@ -37,6 +58,7 @@ class Task:
     checkpoint: Bundle | BundleAt | None
     checkpoint_seconds: float
     keeps_state: bool
+    own_code: OwnCode | None = None
     code: str | None = None  # the version that it must run on, where that could differ from the driver's
 
     def for_another_machine(self) -> "Task":
@@ -45,7 +67,7 @@ class Task:
             self,
             needed=[_read(bundle) for bundle in self.needed],
             checkpoint=self.checkpoint and _read(self.checkpoint),
-            code=code_version(find_member(self.model).member_class),
+            code=code_version(find_member(self.model)),
         )
 
 
@@ -64,6 +86,7 @@ class FitReport(NamedTuple):
     predicts_with_times: bool
     uses_times: bool  # it does, or one of its corrections does
     reached_cap: bool
+    can_be_served: bool
 
     def as_json(self) -> dict[str, Any]:
         figures = self._asdict()
@@ -170,6 +193,8 @@ def _fit(task: Task, stage: Stage, observer: Observer) -> Predictor:
     unrated = stage.known_pairs() if member_class.uses_unrated else stage.unrated
     training = Training(ratings, unrated, probe, task.seed, stage.forecasting, observer, stage.attributes)
     member = member_class.fit(settings, training)
+    if stage.listed_users is not None:
+        member = member.for_lists_of(stage.listed_users)
     predictor = Predictor(task.name, task.model, member, stage.ratings, stage.unrated, task.corrections, base, source)
     return predictor.with_alphas_chosen(stage.probe) if stage.probe else predictor
 
@@ -196,8 +221,11 @@ def _columns(predictor: Predictor, stage: Stage) -> State:
 def perform(task: Task, stage: Stage, emit: Emit) -> None:
     """Ends with a member's bundle or with `Failed`. Errors that `emit` raises are not the member's, and pass."""
     try:
-        member_class = find_member(task.model).member_class  # imported here, before its time is taken
-        if task.code and task.code != code_version(member_class):
+        if task.own_code:
+            task.own_code.arrive()
+        entry = find_member(task.model)
+        _ = entry.member_class  # imported here, before its time is taken
+        if task.code and task.code != code_version(entry):
             return emit(Failed("its node has other versions of mf-ensemble, NumPy, SciPy or numba than this machine"))
         with using_threads(), watching_memory() as memory, np.errstate(all="ignore"):
             reporter = _Reporter(task, emit)
@@ -214,6 +242,7 @@ def perform(task: Task, stage: Stage, emit: Emit) -> None:
                 predicts_with_times=predictor.predicts_with_times,
                 uses_times=predictor.uses_times,
                 reached_cap=bool(reporter.caps),
+                can_be_served=predictor.member.can_be_served,
             )
     except DivergedError as error:
         return emit(Failed(f"it diverged: {error}"))
@@ -224,5 +253,5 @@ def perform(task: Task, stage: Stage, emit: Emit) -> None:
     except StorageError:
         raise
     except (Exception, SystemExit) as error:  # a user's own member may raise anything
-        return emit(Failed(f"{type(error).__name__}: {error}"))
+        return emit(Failed(described_error(error)))
     _send(emit, MEMBER, report.as_json(), columns | (prefixed("state.", stored.state) if task.keeps_state else {}))

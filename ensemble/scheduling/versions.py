@@ -12,7 +12,7 @@ import scipy
 import blend
 import members
 from ensemble.storage.bundles import digest
-from members.contract import Member
+from members.registry import Entry, OwnEntry
 
 _AROUND_A_FIT = ("scheduling/task.py", "scheduling/stage.py", "storage/arrays.py")
 
@@ -23,11 +23,13 @@ def _hash_of_sources(root: Path) -> str:
     return digest(*(np.frombuffer(path.read_bytes(), np.uint8) for path in paths))
 
 
-def code_version(member_class: type[Member] | None = None) -> str:
+def code_version(entry: Entry | None = None) -> str:
     """Changes with any code that could change a member's columns, a user's own package included."""
     roots = [Path(members.__file__).parent, Path(blend.__file__).parent]
     roots += [Path(__file__).parents[1] / name for name in _AROUND_A_FIT]
+    own = entry.version if isinstance(entry, OwnEntry) else ""
+    member_class = entry.member_class if entry and not own else None
     if member_class and not member_class.__module__.startswith("members."):
         top = getattr(sys.modules[member_class.__module__.partition(".")[0]], "__path__", None)
         roots += map(Path, top or [inspect.getfile(member_class)])
-    return digest(*map(_hash_of_sources, roots), numba.__version__, np.__version__, scipy.__version__)
+    return digest(*map(_hash_of_sources, roots), own, numba.__version__, np.__version__, scipy.__version__)

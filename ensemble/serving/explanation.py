@@ -51,7 +51,7 @@ class Explanation:
     def __repr__(self) -> str:
         parts = []
         if not np.isnan(self.prediction):
-            ratings = _text(self.ratings) if len(self.ratings) else "None: the model has no ratings by this user."
+            ratings = _text(self.ratings) if len(self.ratings) else "None that the model can name."
             parts.append(f"Prediction {self.prediction:.3f}, from a mean rating of {self.baseline:.3f}")
             parts.append(_text(self.members))
             parts.append(f"The user's ratings that moved it most:\n{ratings}")
@@ -100,7 +100,7 @@ def _likely_movers(stack: Stack, rows: np.ndarray, item: int) -> np.ndarray:
 def _rating_effects(stack: Stack, pair: Pairs) -> tuple[np.ndarray, np.ndarray]:
     """Rows of the user's ratings, and their effects. The user is folded in with all, and once without each."""
     user = pair.users[0]
-    if user == UNKNOWN:
+    if user == UNKNOWN or not all(one.member.can_fold_in for one in stack.predictors.values()):
         return np.zeros(0, int), np.zeros(0)
     rows = np.arange(stack.ratings.start[user], stack.ratings.start[user + 1])
     left_out = _likely_movers(stack, rows, int(pair.items[0]))

@@ -51,11 +51,13 @@ def _run_folder_of(model: Path) -> Path | None:
     return model.parent if model.name == names.MODEL and (model.parent / names.LEDGER).is_file() else None
 
 
-def update_folder(path: Path, change: Callable[[Model], Model], forgotten: Sequence[str], out: Path | None) -> Model:
+def update_folder(
+    path: Path, change: Callable[[Model], Model], forgotten: Sequence[str], out: Path | None, allow_code: bool
+) -> Model:
     """Readers see the old model or the new one. It changes last, so an update that is cut off can be repeated."""
 
     def changed() -> Model:
-        model = change(load(path))
+        model = change(load(path, allow_code=allow_code))
         return model.without_users(forgotten) if forgotten else model
 
     own = model_folder(path).resolve()

@@ -1,5 +1,6 @@
 """The model that users hold."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from ensemble.data.ratings import Queries
 from ensemble.data.reading import id_column, queries_from_columns, read_attributes, read_queries, read_titles
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
+from ensemble.experiment.own_code import load_stored_model
 from ensemble.serving import (
     evaluation,
     explanation,
@@ -28,7 +30,8 @@ from ensemble.serving.explanation import Explanation
 from ensemble.serving.lists import ListRequest, Order
 from ensemble.serving.overlay import Overlay
 from ensemble.serving.served import Served
-from ensemble.storage.model_format import Arrivals, ModelParts, read_model, save_model
+from ensemble.storage.bundles import MANIFEST
+from ensemble.storage.model_format import Arrivals, ModelParts, model_folder, read_model, save_model
 from members.data import UNKNOWN, Side
 
 if TYPE_CHECKING:
@@ -416,11 +419,12 @@ class Model:
         save_model(self.parts(), Path(folder))
 
 
-def load(path: str | Path) -> Model:
-    """Open a saved model. No code from the folder is run.
+def load(path: str | Path, *, allow_code: bool = False) -> Model:
+    """Open a saved model. No code from the folder is run, unless you allow it.
 
     Args:
         path: A folder that `Model.save`, `fit` or `run` wrote.
+        allow_code: Whether to run the code of a model of your own that is among its members.
 
     Returns:
         The model.
@@ -430,5 +434,22 @@ def load(path: str | Path) -> Model:
         >>> ensemble.load("my-model").items == model.items
         True
     """
-    parts = read_model(Path(path))
+    parts = read_model(Path(path), load_code=functools.partial(load_stored_model, allow_code=allow_code))
     return Model.of(Base.of(parts), Overlay.of(parts.arrivals))
+
+
+def saved_at(path: str | Path) -> float:
+    """When the model in a folder was last written. It takes no time, so a server can ask it often.
+
+    Args:
+        path: As for `load`.
+
+    Returns:
+        The time, in seconds since 1970.
+
+    Example:
+        >>> model.save("my-model")
+        >>> ensemble.saved_at("my-model") > 0
+        True
+    """
+    return (model_folder(Path(path)) / MANIFEST).stat().st_mtime

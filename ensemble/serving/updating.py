@@ -54,6 +54,10 @@ def _refuse_strangers(base: Base, new: Ratings) -> None:
 
 def with_rows(base: Base, overlay: Overlay, new: Ratings) -> tuple[Base, Overlay]:
     """New items join the base's catalogue."""
+    members = {name: one.member for name, one in base.stack.predictors.items()} if base.stack else {}
+    members |= base.fitted_ranker.ranker.members if base.fitted_ranker else {}
+    if unable := [name for name, member in members.items() if not member.can_fold_in]:
+        raise InputError(f"the member {unable[0]!r} cannot learn from new rows; fit the model again with them")
     values = _working_values(base, new)
     if not len(overlay.user_ids) or (overlay.user_ids.positions(new.user_ids) == UNKNOWN).all():
         _refuse_strangers(base, new)

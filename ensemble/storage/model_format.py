@@ -1,6 +1,6 @@
 """A model as a bundle: JSON and plain arrays. Reading runs no code from it, and checks every array's shape."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from blend.ranking.blend import RankingBlend
 from blend.ranking.ranker import Ranker
 from blend.routing import Blends
 from blend.stack import Stack
-from ensemble.errors import InputError, StorageError
+from ensemble.errors import NOT_SERVED, InputError, StorageError
 from ensemble.storage.arrays import (
     StoredMember,
     arrays_of,
@@ -30,9 +30,11 @@ from members.attributes import Attributes
 from members.data import Interactions, Pairs, RatingMatrix
 from members.kernels.jit import Floats, Ints
 from members.layout import Array, State, check_layout
-from members.registry import UnknownMemberError
+from members.registry import UnknownMemberError, find_member, is_own
 
 _KIND = "model"
+
+CodeLoader = Callable[[str, str | None], None]
 
 
 class StoredSide(NamedTuple):
@@ -139,6 +141,17 @@ def _side_bundle(side: StoredSide) -> Bundle:
     return Bundle(about, prefixed("attributes.", arrays_of(side.attributes)) | {"changed": side.changed})
 
 
+def _own_code(parts: ModelParts) -> dict[str, str | None]:
+    """The text of each user's own model that came from a file. Reading the model never runs it unasked."""
+    members = [(one.model, one.member) for one in parts.stack.predictors.values()] if parts.stack else []
+    if parts.ranker:
+        members += [(parts.ranker.models[name], member) for name, member in parts.ranker.ranker.members.items()]
+    for name, member in members:
+        if not member.can_be_served:
+            raise InputError(f"{name} {NOT_SERVED}")
+    return {name: getattr(find_member(name), "source", None) for name, _ in members if is_own(name)}
+
+
 def write_model(parts: ModelParts, folder: Path) -> None:
     """The caller holds the folder's lock. Arrays with the same bytes share a file."""
     about = {
@@ -157,7 +170,7 @@ def write_model(parts: ModelParts, folder: Path) -> None:
         if bundle:
             about[name] = bundle.about
             arrays |= prefixed(f"{name}.", bundle.arrays)
-    write_bundle(folder, _KIND, about, arrays)
+    write_bundle(folder, _KIND, about | {"own_code": _own_code(parts)}, arrays)
 
 
 def save_model(parts: ModelParts, folder: Path) -> None:
@@ -265,12 +278,28 @@ def model_folder(path: Path) -> Path:
     raise InputError(f"there is no saved model in {path}{hint}")
 
 
-def read_model(path: Path, verify: bool = True) -> ModelParts:
-    """The one reader of saved models. `verify` checks the arrays against their hashes, which reads them all."""
+def read_model(path: Path, verify: bool = True, load_code: CodeLoader | None = None) -> ModelParts:
+    """The one reader of saved models.
+
+    Args:
+        path: The model's folder, or its run's.
+        verify: Whether to check the arrays against their hashes, which reads them all.
+        load_code: Is given the name and the source of each of a user's own models. Without it, a model that has any
+            is read without its members.
+    """
     folder = model_folder(path)
     bundle = read_bundle(folder, _KIND, verify)
     try:
+        own_code = bundle.about.get("own_code", {})
+        if load_code:
+            for name, source in own_code.items():
+                load_code(name, source)
+        elif own_code:
+            about = {key: own for key, own in bundle.about.items() if key not in ("stack", "ranker")}
+            bundle = bundle._replace(about=about)
         return _parts_from(bundle)
+    except InputError:
+        raise
     except UnknownMemberError as error:
         raise InputError(f"the model in {folder} needs a member that is not installed: {error}") from None
     except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:

@@ -241,7 +241,8 @@ class ExperimentResults(Results):
     data: Data
     protocol: Protocol
     baseline: Scores  # of the mean rating, or of the most popular items
-    served: str
+    served: str | None  # the row that was saved as the model, if any could be
+    unservable: list[str] = []  # users' own members that keep no plain arrays, and so are in no saved model
     questions: list[QuestionScore] = []
     lists: ListsResults | None = None
     cores: int

@@ -184,8 +184,8 @@ class RankingObjective(Objective):
 
         rows = sorted((judge.described(row, qualifying_lists) for row in listed.values()), key=Scores.probe_loss)
         servable = [row.name for row in rows if row.kind != "baseline"]
-        served = self.experiment.serve if self.experiment.serve in servable else servable[0]
-        assert served
+        servable = [name for name in servable if not fits.unservable(listed[name].planned.owners)]
+        served = self.experiment.serve if self.experiment.serve in servable else next(iter(servable), None)
         popular = next(row for row in rows if row.name == next(iter(LIST_BASELINES)))
         baseline = Scores.model_validate(popular.model_dump(exclude_unset=True))
-        return Outcome(rows, baseline, served, judge.base(listed[served]), dumps)
+        return Outcome(rows, baseline, served, judge.base(listed[served]) if served else None, dumps)

@@ -49,12 +49,13 @@ class RatingObjective(Objective):
         blended += [fit_row(row, designs, experiment) for row in heavy]
         return sorted(blended, key=lambda one: rows.index(one.planned))
 
-    def _choose_served(self, blended: list[BlendedRow], scored: Mapping[str, ScoredRow], fits: Fits) -> BlendedRow:
+    def _choose_served(
+        self, blended: list[BlendedRow], scored: Mapping[str, ScoredRow], fits: Fits
+    ) -> BlendedRow | None:
         servable = [row for row in blended if not self.experiment.columns.keys() & row.members]
-        if not servable:
-            raise fits.error()
+        servable = [row for row in servable if not fits.unservable(row.members)]
         asked_for = [row for row in servable if row.planned.name == self.experiment.serve]
-        return min(asked_for or servable, key=lambda row: scored[row.planned.name].row.probe_loss())
+        return min(asked_for or servable, key=lambda row: scored[row.planned.name].row.probe_loss(), default=None)
 
     def _base(self, served: BlendedRow, designs: Designs) -> Base:
         prepared = self.prepared
@@ -101,15 +102,19 @@ class RatingObjective(Objective):
         scored = {one.row.name: one for one in scores}
 
         served = self._choose_served(blended, scored, fits)
-        name = served.planned.name
         rows = {one.row.name: one.row for one in scores}
+        dumps = {part: self._dump(part, scored, designs) for part in prepared.queries}
+        baseline = scores_of_the_mean(prepared)
+        if served is None:
+            return Outcome(sorted(rows.values(), key=Scores.probe_loss), baseline, None, None, dumps)
+        name = served.planned.name
         rows[name] = rows[name].changed(loss_without=losses_without(served.planned, designs))
         return Outcome(
             leaderboard=sorted(rows.values(), key=Scores.probe_loss),
-            baseline=scores_of_the_mean(prepared),
+            baseline=baseline,
             served=name,
             questions=score_questions(served, designs),
-            dumps={part: self._dump(part, scored, designs) for part in prepared.queries},
+            dumps=dumps,
             submission=scored[name].predictions.get("qualifying") if prepared.netflix_form else None,
             model=self._base(served, designs),
         )

@@ -1,6 +1,7 @@
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ensemble
@@ -68,3 +69,22 @@ def test_side_probes_hold_the_newest_rows_of_all(frame):
     [roles] = probe_roles(ensemble.read(frame), SplitSpec(kind="latest", probe=2, side_probes=True), 0)
     assert set(roles) == {Role.TRAINING, Role.PROBE, Role.SIDE_GAP, Role.SIDE_FUTURE}
     assert frame.time[roles == Role.SIDE_FUTURE].min() > frame.time[roles != Role.SIDE_FUTURE].max()
+
+
+def test_folds_of_a_time_split_are_periods_that_each_train_on_their_past(ratings_csv, tmp_path):
+    keys = {
+        "data": str(ratings_csv),
+        "split": {"kind": "time", "qualifying": 0.3, "folds": 3},
+        "members": {"b": "biases"},
+    }
+    ensemble.export_split(keys, tmp_path / "split")
+    total = len(pd.read_csv(ratings_csv))
+    earlier = 0.7 * total
+    for fold in (1, 2, 3):
+        folder = tmp_path / "split" / f"seed-0-fold-{fold}"
+        train, probe, qualifying = (pd.read_csv(folder / f"{name}.csv") for name in ("train", "probe", "qualifying"))
+        assert train.time.max() < probe.time.min() <= probe.time.max() < qualifying.time.min()
+        assert len(train) + len(probe) == pytest.approx(earlier, abs=2)
+        assert len(qualifying) == pytest.approx(total / 10, abs=2)
+        earlier = len(train) + len(probe) + len(qualifying)
+    assert earlier == total
