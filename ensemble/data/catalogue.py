@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ensemble.data.attribute_table import AttributeTable
 from ensemble.data.vocabulary import Vocabulary
 from ensemble.errors import InputError
 from members.attributes import Attributes
 
 if TYPE_CHECKING:
     from ensemble.data.attributes.encoding import Encoding
-    from ensemble.data.reading import AttributeTable
 
 
 def _is_whole_number(text: str) -> bool:
@@ -44,9 +44,11 @@ class Catalogue:
         everyone = self.ids.extended(ids)
         return replace(self, ids=everyone, attributes=self.attributes and self.attributes.padded(len(everyone)))
 
-    def with_table(self, table: "AttributeTable") -> "Catalogue":
+    def with_table(self, table: AttributeTable) -> "Catalogue":
         """The table's cells replace those that its ids had in the same columns. New ids join the catalogue."""
-        titled = replace(self, titles={**self.titles, **table.titles()})
+        from ensemble.data.reading.catalogues import titles_in
+
+        titled = replace(self, titles={**self.titles, **titles_in(table)})
         if self.encoding is None:
             if table.columns.keys() <= {table.title}:
                 return titled

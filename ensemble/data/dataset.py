@@ -2,15 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ensemble.data.attribute_table import AttributeTable
 from ensemble.data.ratings import Queries, Ratings
 from members.data import Side
-
-if TYPE_CHECKING:
-    from ensemble.data.reading import AttributeTable
 
 
 @dataclass(frozen=True)
@@ -21,4 +18,4 @@ class Dataset:
     titles: Mapping[str, str] = field(default_factory=dict)  # by item id
     quiz_rows: np.ndarray | None = None  # the rows of `qualifying` that are the quiz half; the others are the test half
     netflix_form: bool = False  # its held-out rows are each user's latest, and it takes a submission file
-    attributes: Mapping[Side, "AttributeTable"] = field(default_factory=dict)
+    attributes: Mapping[Side, AttributeTable] = field(default_factory=dict)

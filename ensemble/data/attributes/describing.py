@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ensemble.data.attribute_table import AttributeTable
 from ensemble.data.attributes.cells import is_given
 from ensemble.data.attributes.encoding import Encoding
 from ensemble.data.attributes.kinds import kinds_of
 from ensemble.data.attributes.leaks import LeakFinder
 from ensemble.data.ratings import Ratings
-from ensemble.data.reading import AttributeTable, read_attributes
+from ensemble.data.reading import read_attributes
 from ensemble.data.reading.table import counted
 from ensemble.errors import InputError
 from ensemble.text import printable

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ensemble.data.attribute_kinds import AttributeKind
+from ensemble.data.attribute_table import AttributeTable
 from ensemble.data.attributes.cells import LABEL_SEPARATOR, as_texts
 from ensemble.data.attributes.encoders import ENCODERS, Columns, Curve, Encoder, Terms, Vector
 from ensemble.data.attributes.kinds import label_separator
-from ensemble.data.reading import AttributeTable
 from ensemble.data.reading.names import plain_name
-from ensemble.data.reading.options import AttributeKind
 from ensemble.errors import InputError
 from members.attributes import Attributes
 

@@ -5,9 +5,9 @@ from collections import Counter
 
 import numpy as np
 
+from ensemble.data.attribute_kinds import AttributeKind
+from ensemble.data.attribute_table import AttributeTable
 from ensemble.data.attributes.cells import is_given
-from ensemble.data.reading import AttributeTable
-from ensemble.data.reading.options import AttributeKind
 
 LABEL_SEPARATORS = "|;,"
 

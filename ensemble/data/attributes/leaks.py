@@ -6,9 +6,9 @@ owner's mean rating holds the luck of who happened to rate it, and nothing from 
 
 import numpy as np
 
+from ensemble.data.attribute_kinds import AttributeKind
 from ensemble.data.attributes.cells import as_numbers, as_texts, is_given
 from ensemble.data.ratings import Ratings
-from ensemble.data.reading.options import AttributeKind
 from members.data import Side, key_counts, key_sums
 
 _FEWEST_OWNERS = 12  # in a band of counts

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ensemble.data.reading.assembly import latest_rows as latest_rows
     from ensemble.data.reading.assembly import with_events as with_events
-    from ensemble.data.reading.catalogues import AttributeTable as AttributeTable
     from ensemble.data.reading.catalogues import read_attributes as read_attributes
     from ensemble.data.reading.catalogues import read_titles as read_titles
     from ensemble.data.reading.options import Input as Input

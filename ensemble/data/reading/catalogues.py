@@ -1,21 +1,21 @@
 """Reading tables with a row for each item or user: titles and attributes."""
 
-import contextlib
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from ensemble.data.attribute_kinds import AttributeKind
+from ensemble.data.attribute_table import AttributeTable
 from ensemble.data.reading.cells.ids import BLANK, read_ids
 from ensemble.data.reading.cells.numbers import as_number, is_blank, is_missing, plain_numbers, read_numbers
 from ensemble.data.reading.cells.times import is_date, readings_of
 from ensemble.data.reading.engine import arrow_to_numpy
 from ensemble.data.reading.names import is_unnamed, plain_name
-from ensemble.data.reading.options import DEFAULTS, AttributeKind, Purpose, ReadOptions
+from ensemble.data.reading.options import DEFAULTS, Purpose, ReadOptions
 from ensemble.data.reading.roles import (
     best_named,
     chosen_column,
@@ -84,42 +84,10 @@ def read_titles(source: Any, options: ReadOptions = DEFAULTS, known_ids: Vocabul
     return titles
 
 
-@dataclass(frozen=True)
-class AttributeTable:
-    """A row for each of `ids`, in the order of their positions.
-
-    Attributes:
-        name: The file's, for messages.
-        ids: The users or items.
-        columns: An array for each other column, by its name, or `column 2` and so on without a header. Its dtype tells
-            what it holds: float64 for numbers, with NaN for gaps; datetime64[s] for dates, with NaT; two-dimensional
-            float32 for embeddings, with rows of NaN; and object for text or for lists of texts, with None.
-        title: The name of the column that holds the items' titles, if one does.
-        kinds: What the user said that some of the columns hold.
-    """
-
-    name: str
-    ids: Vocabulary
-    columns: dict[str, np.ndarray]
-    title: str | None = None
-    kinds: dict[str, AttributeKind] = field(default_factory=dict)
-
-    def take(self, rows: np.ndarray) -> "AttributeTable":
-        ids = self.ids.renumbered(rows.astype(np.int32))[0]
-        return replace(self, ids=ids, columns={name: values[rows] for name, values in self.columns.items()})
-
-    def titles(self) -> dict[str, str]:
-        """By id."""
-        texts = map(_clean_text, self.columns[self.title].tolist()) if self.title else ()
-        return {one: text for one, text in zip(self.ids.ids, texts, strict=False) if text}
-
-    @contextlib.contextmanager
-    def naming_errors(self) -> Iterator[None]:
-        """Put the file's name before an error about one of its columns."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
+def titles_in(table: AttributeTable) -> dict[str, str]:
+    """The titles by id, if a column of the attributes holds them."""
+    texts = map(_clean_text, table.columns[table.title].tolist()) if table.title else ()
+    return {one: text for one, text in zip(table.ids.ids, texts, strict=False) if text}
 
 
 def _list_values(column: Column) -> np.ndarray:

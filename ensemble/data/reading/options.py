@@ -4,11 +4,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
 
+from ensemble.data.attribute_kinds import AttributeKind
+
 COLUMN_OPTIONS = ("user", "item", "rating", "time", "weight", "event", "title")
 FORM_OPTIONS = ("separator", "encoding", "sheet", "header")
-
-
-AttributeKind = Literal["category", "labels", "text", "number", "date", "flag", "embedding", "ignore"]
 
 
 def _as_mapping(value: Any) -> Any:
