@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import get_args
 
 import lightgbm
@@ -159,3 +160,22 @@ def test_forests_join_into_their_mean():
     joined = trees.mean_forest(list(map(trees.as_forest, boosters)))
     expected = np.mean([booster.predict(table) for booster in boosters], axis=0)
     np.testing.assert_allclose(trees.forest_predictions(joined, table), expected, atol=1e-4)
+
+
+def test_stored_trees_find_their_features_by_name():
+    """As if the release that stored them had kept its features in the reverse order."""
+    design, values = synthetic()
+    blend = fit("trees", design, values).blend
+    first_feature = 1 + len(blend.columns)
+    inputs = blend.state["inputs"]
+    assert (inputs >= first_feature).any()
+    reversed_inputs = np.where(inputs < first_feature, inputs, 2 * first_feature + len(FEATURES) - 1 - inputs)
+    stored = replace(blend, state=blend.state | {"inputs": reversed_inputs}, dated=True)
+
+    restored = stored.checked(FEATURES[::-1])
+    assert restored.dated
+    np.testing.assert_array_equal(restored.predict(design, BOUNDS), blend.predict(design, BOUNDS))
+    assert not np.array_equal(stored.checked(FEATURES).predict(design, BOUNDS), blend.predict(design, BOUNDS))
+    for names in ([*FEATURES[:-1], "phase_of_the_moon"], FEATURES[:2]):
+        with pytest.raises(ValueError):
+            blend.checked(names)

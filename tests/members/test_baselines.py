@@ -7,6 +7,7 @@ import pytest
 from members.baselines import sums
 from members.baselines.biases import Biases, BiasSettings, Constant, ItemAverage
 from members.baselines.global_effects import EFFECTS, GlobalEffects, GlobalEffectsSettings
+from members.baselines.shrunk import Baseline, BaselineSettings
 from members.contract import Settings, Training
 from members.data import DAY, Interactions, Pairs, RatingMatrix
 from support import planted_training
@@ -89,3 +90,43 @@ def test_a_slope_over_two_days_is_not_carried_on_for_years():
 def test_too_few_shrinkages_are_refused():
     with pytest.raises(pydantic.ValidationError, match="each of the 3 effects"):
         GlobalEffectsSettings(effects=3, shrinkage=(1, 2))
+
+
+def shrunk_means(owners, deviations, count, shrinkage):
+    return np.bincount(owners, deviations, count) / (np.bincount(owners, minlength=count) + shrinkage)
+
+
+def test_the_baseline_follows_its_equations():
+    """The last user and the last item have no ratings, and -1 is an unknown id."""
+    mean, n_users, n_items = VALUES.mean(), RATINGS.n_users, RATINGS.n_items
+    of_users = np.zeros(n_users)
+    for _ in range(6):
+        of_items = shrunk_means(ITEMS, VALUES - mean - of_users[USERS], n_items, 2)
+        of_users = shrunk_means(USERS, VALUES - mean - of_items[ITEMS], n_users, 7)
+    member = Baseline.fit(BaselineSettings(user_shrinkage=7, item_shrinkage=2), TRAINING)
+    expected = mean + of_users[USERS] + of_items[ITEMS]
+    np.testing.assert_allclose(member.predict(Pairs(USERS, ITEMS)), expected, atol=1e-5)
+
+    user_means = mean + shrunk_means(USERS, VALUES - mean, n_users, 7)
+    item_means = mean + shrunk_means(ITEMS, VALUES - mean, n_items, 2)
+    for new_user, new_item in ((-1, -1), (n_users - 1, n_items - 1)):
+        new_users, new_items = np.full_like(USERS, new_user), np.full_like(ITEMS, new_item)
+        np.testing.assert_allclose(member.predict(Pairs(USERS, new_items)), user_means[USERS], atol=1e-5)
+        np.testing.assert_allclose(member.predict(Pairs(new_users, ITEMS)), item_means[ITEMS], atol=1e-5)
+        np.testing.assert_allclose(member.predict(Pairs(new_users, new_items)), mean, atol=1e-5)
+
+
+def test_the_baselines_shrinkage_is_the_noises_variance_over_the_biases():
+    rng = np.random.default_rng(0)
+    users, items = np.argwhere(rng.random((2000, 1500)) < 0.02).T.astype(np.int32).copy()
+    values = rng.normal(0, 0.5, 2000)[users] + rng.normal(0, 0.25, 1500)[items] + rng.normal(3, 1, len(users))
+    settings = Baseline.of(RatingMatrix.of(Pairs(users, items), values.astype(np.float32), 2000, 1500)).settings
+    assert settings.user_shrinkage == pytest.approx(1 / 0.5**2, rel=0.15)
+    assert settings.item_shrinkage == pytest.approx(1 / 0.25**2, rel=0.15)
+
+
+def test_the_baseline_of_a_few_ratings_takes_the_usual_shrinkage():
+    """No user or item has two ratings, so nothing is measured: each side's biases have 12% of the variance."""
+    each = np.arange(3, dtype=np.int32)
+    settings = Baseline.of(RatingMatrix.of(Pairs(each, each), np.float32([1, 3, 5]), 3, 3)).settings
+    assert (settings.user_shrinkage, settings.item_shrinkage) == pytest.approx((0.76 / 0.12, 0.76 / 0.12))

@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from members.attributes import Attributes
 from members.contract import Training
-from members.data import DAY, Interactions, Pairs, Probe, RatingMatrix
+from members.data import DAY, Interactions, Pairs, Probe, RatingMatrix, rmse
 from members.gibbs.contexts import user_contexts
 from members.gibbs.draws import OVER_RELAXED, PLAIN, TO_MODE
 from members.gibbs.member import GibbsFactorization
-from members.gibbs.priors import Feedback, Regression, draw_implicit_factors
+from members.gibbs.priors import Feedback, Regression, SampledPrior, draw_implicit_factors
 from members.gibbs.probit import Cuts, LatentScratch, LatentStep, draw_latents
 from members.gibbs.rows import Effects, NoiseWeights, Prior, Report, RowScratch, RowStep, SideRatings, draw_rows
 from members.gibbs.settings import GibbsSettings
 from members.kernels.scalars import random_stream
+from members.kernels.vectors import aligned_zeros
 from support import planted_training
 
 f32 = np.float32
@@ -77,6 +79,52 @@ def test_implicit_factors_are_a_ridge_regression():
     expected = np.linalg.solve(3 * design.T * weight @ design + 2 * np.eye(8), 3 * design.T * weight @ rows)
     np.testing.assert_allclose(factors, expected, atol=1e-4)
     np.testing.assert_allclose(residuals, rows - design @ expected, atol=1e-4)
+
+
+def described_prior(rng, n_rows):
+    """One block, with three factors. Every row has ratings and four attributes, but the last, an unknown id's."""
+    counts = np.append(np.full(n_rows, 5), 0)
+    return SampledPrior(counts, None, 3, 0, 10, Attributes.of(rng.normal(size=(n_rows, 4)).astype(f32)))
+
+
+def test_the_attributes_slopes_are_drawn_from_their_posterior():
+    rng = np.random.default_rng(0)
+    prior = described_prior(rng, 40)
+    summaries = prior.summaries.astype(float)
+    rows = (summaries @ rng.normal(size=prior.slopes.shape) + rng.normal(0, 0.3, (41, 16))).astype(f32)
+    precision = rng.uniform(2, 9, 16).astype(f32)
+    weight = rng.uniform(0.5, 2, 41).astype(f32) * prior.has_ratings
+    covariance = np.linalg.inv(summaries.T * weight @ summaries + 6 * np.eye(len(prior.slopes)))
+    mean = covariance @ (summaries.T * weight @ rows)
+
+    residuals, samples = rows.copy(), []
+    for _ in range(1500):
+        prior.slope_precision[:] = 6
+        prior._draw_slopes(0, residuals, precision, weight, rng)
+        samples.append(prior.slopes.copy())
+    samples = np.array(samples)
+    np.testing.assert_allclose(residuals, rows - summaries @ prior.slopes, atol=1e-3)
+    assert not samples[:, :, ~prior.free].any()
+    for column in np.flatnonzero(prior.free):
+        drawn = samples[:, :, column]
+        np.testing.assert_allclose(drawn.mean(axis=0), mean[:, column], atol=0.03)
+        np.testing.assert_allclose(np.cov(drawn.T) * precision[column], covariance, atol=0.15 * covariance.max())
+
+
+@pytest.mark.parametrize(("deviation", "least", "most"), [(0.2, 0.5, 2), (0, 0, 0.15)], ids=["telling", "useless"])
+def test_the_slopes_prior_is_as_wide_as_the_attributes_deserve(deviation, least, most):
+    """Rows deviate by 0.4 from what their attributes say, so slopes of 0.2 have a precision 4 times theirs."""
+    rng = np.random.default_rng(0)
+    prior = described_prior(rng, 3000)
+    planted = rng.normal(0, deviation, prior.slopes.shape) * prior.free
+    rows = aligned_zeros(3001, 16)
+    rows[:] = prior.mean + prior.summaries @ planted + rng.normal(0, 0.4, rows.shape) * prior.free
+    widths = []
+    for _ in range(150):
+        prior.draw_block(0, rows, rng, PLAIN)
+        widths.append(4 / prior.slope_precision[0])
+    assert least < np.mean(widths[50:]) < most
+    assert rmse(prior.summaries @ (prior.slopes - planted), 0) < 0.02
 
 
 def latents(scores, levels, cuts, move_cuts, move):

@@ -4,17 +4,41 @@ import os
 import signal
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
 import ensemble
+from ensemble.experiment.files import parse_experiment
+from ensemble.running.runner import RunOptions, run_experiment
+from ensemble.scheduling.progress import Progress
+from ensemble.scheduling.resources import Resources
 
 from .rig import alive, on_linux, outcome, scripted, with_local_ray
 from .rig.moments import MEMBERS, kill_latest_worker, wait_for_a_random_epoch
 
 pytestmark = [on_linux, with_local_ray]
+
+OWN_MODEL = """
+import os
+from pathlib import Path
+
+import numpy as np
+from beside import SHRINKAGE
+
+class ItemMeans:
+    def __init__(self, log):
+        self.log = log
+
+    def fit(self, users, items, ratings):
+        Path(self.log).write_text(str(os.getpid()))
+        self.means = np.bincount(items, ratings - 3) / (np.bincount(items) + SHRINKAGE) + 3
+
+    def predict(self, users, items):
+        return self.means[items]
+"""
 
 
 def process_state():
@@ -82,6 +106,42 @@ def test_members_that_fail_for_good_are_named_and_the_rest_blend(bench, local_ra
     assert {row.name for row in results.leaderboard} == {"a", "b", "blend"}
     assert "no luck" in (bench.out / "report.html").read_text()
     assert np.isfinite(ensemble.load(bench.out).predict(["u1"], ["i1"])).all()
+
+
+def test_a_users_own_models_train_on_workers(bench, local_ray):
+    """One comes from a file, and one is a class that no worker could import. Each notes the process that fits it."""
+    (bench.folder / "own.py").write_text(OWN_MODEL)
+    (bench.folder / "beside.py").write_text("SHRINKAGE = 5\n")
+
+    class UserMeans:
+        def __init__(self, log):
+            self.log = log
+
+        def fit(self, users, items, ratings):
+            Path(self.log).write_text(str(os.getpid()))
+            self.means = np.bincount(users, ratings) / np.maximum(np.bincount(users), 1)
+
+        def predict(self, users, items):
+            return self.means[users]
+
+    logs = {name: bench.root / f"{name}.log" for name in ("file", "class")}
+    members = {
+        "file": {"model": "own.py:ItemMeans", "log": str(logs["file"])},
+        "class": {"model": UserMeans, "log": str(logs["class"])},
+        "a": scripted("a"),  # its cost makes the run worth a Ray
+    }
+    keys = {"data": "ratings.csv", "split": {"probe": 0.1, "qualifying": 0.1}, "members": members}
+    experiment = parse_experiment(keys, bench.folder, allow_code=True)
+
+    def run(out, resources):
+        options = RunOptions(report=False, more_to_come=True)
+        assert run_experiment(experiment, out, resources, Progress(shown=False), options).succeeded
+        return {int(log.read_text()) for log in logs.values()}
+
+    with Resources(1) as alone:
+        assert run(bench.folder / "alone", alone) == {os.getpid()}
+    assert os.getpid() not in run(bench.out, local_ray)
+    assert outcome(bench.out) == outcome(bench.folder / "alone")
 
 
 def test_a_second_ray_starts_and_ends_beside_the_first(bench, local_ray):
