@@ -367,7 +367,8 @@ def report(
         The path of the file that was written or, for a table with no `out`, its text.
 
     Example:
-        >>> ensemble.report("runs/folds", "table.tex", baseline="biases")  # doctest: +SKIP
+        >>> ensemble.report(run, "table.tex", baseline="biases").name
+        'table.tex'
     """
     from ensemble.data.vocabulary import id_text
     from ensemble.reporting import report_runs

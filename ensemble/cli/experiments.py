@@ -74,7 +74,7 @@ def split(
 
 
 def verify(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The run's folder.")],
     workers: Workers = None,
     memory: Memory = None,
     address: Address = None,

@@ -43,7 +43,9 @@ def inspect(
 def fit(
     ratings: RatingsPath,
     out: Annotated[Path, typer.Option(help="The folder for the model.")],
-    preset: Annotated[Literal["fast", "paper", "best"], typer.Option(case_sensitive=False)] = "fast",
+    preset: Annotated[
+        Literal["fast", "paper", "best"], typer.Option(case_sensitive=False, help="Which members and blend to train.")
+    ] = "fast",
     split: Annotated[
         Literal["random", "latest", "time", "new-users", "new-items"] | None,
         typer.Option(
@@ -52,7 +54,7 @@ def fit(
             "[default: gaps for ratings; for lists, the future if there are dates]",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
     titles: Titles = None,
     item_attributes: ItemAttributes = None,
     user_attributes: UserAttributes = None,
@@ -73,9 +75,9 @@ def fit(
 def generate(
     out: Annotated[Path, typer.Option(help="A .csv file, or a folder for Netflix's files.")] = Path("synthetic"),
     ratings: Annotated[int, typer.Option(help="How many; Netflix has 100480507.")] = 1_000_000,
-    users: Annotated[int | None, typer.Option(help="[default: to suit the ratings]")] = None,
-    items: Annotated[int | None, typer.Option(help="[default: to suit the ratings]")] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    users: Annotated[int | None, typer.Option(help="How many users.  [default: to suit the ratings]")] = None,
+    items: Annotated[int | None, typer.Option(help="How many items.  [default: to suit the ratings]")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed makes other ratings.")] = 0,
     layout: Annotated[
         Literal["combined", "per-movie"], typer.Option(help="Of a folder's training files.")
     ] = "combined",

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ensemble.serving.model import Model
 
 Count = Annotated[int, typer.Option("-n", "--count", min=1, help="How many to list.")]
+Item = Annotated[str, typer.Argument(help="The item's id.")]
 
 _ENTRIES_AT_ONCE = 2**19
 
@@ -120,7 +121,7 @@ def evaluate(
 
 
 def similar(
-    folder: ModelFolder, item: str, count: Count = 10, titles: Titles = None, allow_code: AllowCode = False
+    folder: ModelFolder, item: Item, count: Count = 10, titles: Titles = None, allow_code: AllowCode = False
 ) -> None:
     """List the items most like one, as CSV."""
     table = _load(folder, allow_code, titles).similar_items(item, count)
@@ -129,8 +130,8 @@ def similar(
 
 def explain(
     folder: ModelFolder,
-    user: str,
-    item: str,
+    user: Annotated[str, typer.Argument(help="The user's id.")],
+    item: Item,
     time: Annotated[str | None, typer.Option(help="A date, or seconds since 1970.")] = None,
     count: Count = 5,
     titles: Titles = None,

@@ -21,7 +21,7 @@ class Run(StoredRun):
 
     Attributes:
         folder: Where the run's files are.
-        results: The content of its `results.json`.
+        results: The content of its `results.json`, with each key as an attribute.
 
     Example:
         >>> run = ensemble.run({"data": "ratings.csv", "members": {"biases": "biases"}}, "first-run")
@@ -80,7 +80,8 @@ class Run(StoredRun):
             A caption, and then the table.
 
         Example:
-            >>> print(run.to_markdown(baseline="biases"))  # doctest: +SKIP
+            >>> "| biases |" in run.to_markdown(baseline="biases")
+            True
         """
         return table_text([self], "markdown", baseline)
 
@@ -94,7 +95,8 @@ class Run(StoredRun):
             A line of headings, and a line for each row.
 
         Example:
-            >>> pd.read_csv(io.StringIO(run.to_csv(baseline="biases"))).qualifying_rmse_p  # doctest: +SKIP
+            >>> "qualifying_rmse_p" in run.to_csv(baseline="biases")
+            True
         """
         return table_text([self], "csv", baseline)
 
@@ -108,7 +110,8 @@ class Run(StoredRun):
             A `table` environment that needs no package.
 
         Example:
-            >>> Path("table.tex").write_text(run.to_latex(baseline="biases"), "utf-8")  # doctest: +SKIP
+            >>> print(run.to_latex(baseline="biases").splitlines()[-1])
+            \\end{table}
         """
         return table_text([self], "latex", baseline)
 

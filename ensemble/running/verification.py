@@ -54,7 +54,9 @@ def _causes(old: Record, new: Record) -> list[str]:
         if getattr(old.data, key) != getattr(new.data, key):
             causes.append(f"data: {what} changed")
     if old.settings != new.settings:
-        causes.append(f"settings: {EXPERIMENT} is not what was run")
+        is_same_code = old.versions.get("code") == new.versions.get("code")
+        or_else = "" if is_same_code else ", or this version has other keys or defaults"
+        causes.append(f"settings: {EXPERIMENT} is not what was run{or_else}")
     for name, now in new.versions.items():
         if old.versions.get(name) != now:
             causes.append(f"versions: {name} was {old.versions.get(name)}, is {now}")

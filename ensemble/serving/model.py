@@ -67,7 +67,6 @@ class Model:
     it can be pickled. The ids `12`, `12.0` and `"12"` are one id.
 
     Example:
-        >>> model = ensemble.fit("ratings.csv")
         >>> model.recommend("ana", n=3).shape
         (3, 4)
     """
@@ -172,7 +171,7 @@ class Model:
             users: One id, several, or None for everyone. A user whom the model does not know gets what is popular now.
             n: The length of each list.
             items: The only items to list. Give ids for all users alike, or each user's own as a mapping from user to
-                ids or as a table of pairs.
+                ids or as a table of pairs. A file must be a `Path`, since a string is one id.
             exclude: Items never to list, in the same forms.
             include_seen: Whether to list items that the user has already rated, bought or clicked.
             order: `likely` puts first what the user is most likely to pick and like. `rating` goes by the predicted
@@ -271,6 +270,9 @@ class Model:
     def with_ratings(self, ratings: Any) -> "Model":
         """Add ratings or events, of any users and items, without retraining.
 
+        The users are learnt anew from all their rows, and new items are learnt from theirs. Items that had ratings in
+        the fit stay as they were.
+
         Args:
             ratings: In any form that `ensemble.read` takes. A new rating of a pair replaces the old one, and a
                 repeated event adds to its weight.
@@ -287,8 +289,11 @@ class Model:
     def with_attributes(self, items: Any = None, users: Any = None) -> "Model":
         """Add the attributes of new items or users, or correct those of known ones, without retraining.
 
+        The model must have been fitted with attributes of that side.
+
         Args:
-            items: A file or a table like the one that `fit` had. It may have just some of the columns.
+            items: A file or a table like the one that `fit` had. It may have just some of the columns, and the others
+                then keep their values.
             users: The same for users.
 
         Returns:
@@ -329,7 +334,10 @@ class Model:
 
     @property
     def refit_would_pay(self) -> bool:
-        """Whether so many rows have been added that fitting again would clearly be more accurate."""
+        """Whether so many rows have been added that fitting again would clearly be more accurate.
+
+        That is a tenth as many as the fit had, where a row of a new item counts three times.
+        """
         return updating.later_share(self.base, self.overlay) >= updating.REFIT_PAYS_AT
 
     def warm(self) -> "Model":

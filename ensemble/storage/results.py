@@ -327,7 +327,8 @@ class StoredRun:
             The run.
 
         Example:
-            >>> ensemble.Run.open("runs/quickstart").leaderboard  # doctest: +SKIP
+            >>> "biases" in ensemble.Run.open("runs/a").leaderboard.name.tolist()
+            True
         """
         return cls(Path(folder), read_results(Path(folder)))
 

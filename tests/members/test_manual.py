@@ -7,6 +7,7 @@ import pytest
 import yaml
 from pydantic import Field
 
+import ensemble
 from members.contract import Settings
 from members.registry import BUILT_IN
 from support import ROOT
@@ -24,6 +25,35 @@ def test_a_page_is_current(page):
 def test_every_member_is_on_a_page():
     generated = "".join(text.partition("<!-- generated:")[2] for text in GENERATED.values())
     assert [entry.name for entry in BUILT_IN if f"`{entry.name}`" not in generated] == []
+
+
+def test_every_public_name_is_in_the_reference():
+    reference = PAGES["docs/reference/python.md"]
+    assert [name for name in ensemble.__all__ if f"`ensemble.{name}`" not in reference] == []
+
+
+def test_a_docstring_becomes_a_table_and_an_example():
+    def scale(value):
+        """Scale a value.
+
+        Args:
+            value: A number, which is
+                long: very long.
+
+        Returns:
+            Twice it.
+
+        Example:
+            >>> scale(2)
+            4
+        """
+
+    assert GENERATE["prose"](scale).split("\n\n") == [
+        "Scale a value.",
+        "| Argument | Meaning |\n| --- | --- |\n| `value` | A number, which is long: very long. |",
+        "**Returns:** Twice it.",
+        "```pycon\n>>> scale(2)\n4\n```",
+    ]
 
 
 def test_a_row_gives_the_default_and_the_range():

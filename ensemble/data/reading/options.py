@@ -68,7 +68,7 @@ class Input:
         **options: The options of `ensemble.read`.
 
     Example:
-        >>> model = ensemble.fit("ratings.csv", titles=ensemble.Input("books.csv", title="name", encoding="cp1251"))
+        >>> model = model.with_titles(ensemble.Input("films.csv", title="title", encoding="cp1252"))
     """
 
     def __init__(self, source: Any, **options: Any) -> None:
