@@ -153,7 +153,9 @@ def _for_sparse_tastes(members: _Members) -> Choices:
         choices["narrow-als"] = members.implicit_als(0, 48, emphasis=3)
         choices["wide-filter"] = members.graph_filter(0, 256)
         choices["wide-als"] = members.implicit_als(0, 512)
-        choices["ease"] = members.regression(0, most_items=8000, penalty=30, neighbours=200)
+        choices["ease"] = members.regression(
+            0, most_items=members.facts.by_size(9000, 1000, 8000), penalty=30, neighbours=200
+        )
     return choices
 
 
@@ -175,7 +177,7 @@ def _for_the_next_item(members: _Members) -> Choices:
     if members.best or not facts.dense:
         choices["far-transitions"] = members.transitions(30, gap_decay=0.9, decay=0.9)
     if members.best:
-        choices["sequence-network"] = _Choice(50, {"model": "sequence-network", "epochs": 10})
+        choices["sequence-network"] = _Choice(50, {"model": "sequence-network", "epochs": 14})
         choices["next-item"] = members.regression(0, "next-item")
     for choice in choices.values():
         choice.keys["ratings"] = _NEXT_ITEM_RATINGS
@@ -240,7 +242,7 @@ def ranking_preset(preset: Literal["fast", "best"], facts: RankingFacts) -> Keys
     effort = {"most_users": 20_000, "units": 32, "networks": 4, "epochs": 6} if best else {}
     # In a large catalogue, more of a list's entries are good by several members without being the best by any.
     # So they are in small data, where the members disagree more.
-    breadth = 2 if facts.rows < _MODEST else float(np.clip(facts.items / _USUAL_CATALOGUE, 1, 3))
+    breadth = 2 if facts.rows < _MODEST else float(np.clip((facts.items / _USUAL_CATALOGUE) ** 1.5, 1, 5))
     candidates = {name: round(breadth * choice.candidates) for name, choice in choices.items()}
     size, number = _probes(facts, best)
     return {
