@@ -22,6 +22,7 @@ _BASIS_FEATURES = [*_SUPPORTS, AT.user_deviation, AT.user_mean, AT.item_mean, AT
 _RIDGES = 10.0 ** np.arange(-7, 0.1, 0.5)
 _ROWS_AT_ONCE = 2**14
 _MOST_GAIN = 0.95
+_FLAT = 0.03  # a column counts as constant if it varies by less than this share of its level and of the ratings' spread
 
 
 def basis_knots(basis: Basis, features: Matrix, bins: int) -> np.ndarray:
@@ -149,7 +150,9 @@ def fit_linear(
     """The weights, and each row's prediction from the weights of the other folds."""
     centres = columns.mean(axis=0, dtype=np.float64)
     deviations = columns.std(axis=0, dtype=np.float64)
-    scales = np.where(deviations > 1e-6 * np.abs(centres) + 1e-12, deviations, np.inf)
+    # A member that predicts nearly the same for all would get a huge weight, which its refit's least shift would upset.
+    least_deviations = _FLAT * np.minimum(np.abs(centres), values.std(dtype=np.float64))
+    scales = np.where(deviations > least_deviations + 1e-6 * np.abs(centres) + 1e-12, deviations, np.inf)
     level = float(values.mean(dtype=np.float64))
 
     def gram_of(rows: np.ndarray) -> np.ndarray:

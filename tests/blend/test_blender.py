@@ -52,6 +52,18 @@ def test_a_blend_beats_its_members_on_new_rows(method):
     np.testing.assert_array_equal(blend.predict(fresh.take(slice(7, 8)), BOUNDS), predictions[7:8])
 
 
+@every_method
+def test_a_nearly_flat_column_may_shift_in_the_refit(method):
+    """As a member's predictions for new items do, where the users have next to no biases."""
+    design, values = synthetic()
+    flat = np.float32(3.6) + np.float32(1e-4) * design.columns["a"]
+    columns = {"b": design.columns["b"], "flat": flat}
+    blend = fit(method, Design(columns, design.features), values).blend
+    before = blend.predict(Design(columns, design.features), BOUNDS)
+    after = blend.predict(Design(columns | {"flat": flat + np.float32(0.005)}, design.features), BOUNDS)
+    assert rmse(after, before) < 0.05
+
+
 @pytest.mark.parametrize("method", ["binned", "feature-weighted", "trees"])
 def test_weights_that_follow_support_do_better(method):
     design, values = synthetic()
