@@ -36,6 +36,7 @@ class Named:
     archive: Download | None = None  # a zip that holds the folder
     downloads: tuple[Download, ...] = ()  # the files themselves
     by_hand: str = ""  # how to get what is never downloaded
+    encoding: str | None = None  # of the titles, if it is not UTF-8
 
 
 _GROUPLENS = "GroupLens, University of Minnesota"
@@ -60,9 +61,15 @@ _JESTER = tuple(
 )
 
 DATA_SETS = {
-    "movielens-1m": Named(_GROUPLENS, 1_000_209, "ml-1m", ("ratings.dat",), titles="movies.dat", archive=_ML_1M),
-    "movielens-100k": Named(_GROUPLENS, 100_000, "ml-100k", ("u.data",), titles="u.item", archive=_ML_100K),
-    "movielens-100k-u1": Named(_GROUPLENS, 80_000, "ml-100k", ("u1.base",), "u1.test", "u.item", _ML_100K),
+    "movielens-1m": Named(
+        _GROUPLENS, 1_000_209, "ml-1m", ("ratings.dat",), titles="movies.dat", archive=_ML_1M, encoding="cp1252"
+    ),
+    "movielens-100k": Named(
+        _GROUPLENS, 100_000, "ml-100k", ("u.data",), titles="u.item", archive=_ML_100K, encoding="cp1252"
+    ),
+    "movielens-100k-u1": Named(
+        _GROUPLENS, 80_000, "ml-100k", ("u1.base",), "u1.test", "u.item", _ML_100K, encoding="cp1252"
+    ),
     "movielens-10m": Named(
         _GROUPLENS, 10_000_054, "ml-10M100K", ("ratings.dat",), titles="movies.dat", archive=_ML_10M
     ),
@@ -146,9 +153,12 @@ def _load_files(name: str, named: Named, folder: Path) -> Dataset:
 
     def read() -> Dataset:
         from ensemble.data.reading import read_ratings, read_titles
+        from ensemble.data.reading.options import ReadOptions
 
         qualifying = read_ratings(folder / named.qualifying) if named.qualifying else None
-        titles = read_titles(folder / named.titles) if named.titles and (folder / named.titles).is_file() else {}
+        titles = {}
+        if named.titles and (folder / named.titles).is_file():
+            titles = read_titles(folder / named.titles, ReadOptions(encoding=named.encoding))
         return Dataset(read_ratings(paths), qualifying=qualifying, titles=titles)
 
     return cached(folder, paths, read) if name == "jester" else read()  # spreadsheets are slow

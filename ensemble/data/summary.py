@@ -56,9 +56,9 @@ def _dates(ratings: Ratings) -> dict[str, Any]:
 
 
 def assumed_order(ratings: Ratings) -> list[str]:
-    """A sentence, if nothing but their places told the users from the items."""
+    """A sentence, if nothing but their places told the users from the items. A named data set's order is known."""
     assumed = [file for file in ratings.files if file.get("order_assumed")]
-    if not assumed:
+    if not assumed or ratings.source.credit:
         return []
     users = listed(ratings.user_ids.renumbered(np.arange(min(2, len(ratings.user_ids)), dtype=np.int32))[0].ids)
     items = listed(ratings.item_ids.renumbered(np.arange(min(2, len(ratings.item_ids)), dtype=np.int32))[0].ids)
