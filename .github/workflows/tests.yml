@@ -45,17 +45,17 @@ jobs:
         if: matrix.versions == 'current'
         run: |
           release=$(sed -n 's/^CHECKED_RELEASE = "\(.*\)"/\1/p' ensemble/scheduling/cluster/connection.py)
-          uv pip install --system --editable ".[test]" pytest-xdist "ray==$release.*"
+          uv pip install --system --editable ".[test]" "ray==$release.*"
 
       # The tools of the tests have no lower bounds, so they come second, and may not move what is installed.
       - name: Install the lowest versions that pyproject.toml allows
         if: matrix.versions == 'lowest'
         run: |
           uv pip compile --quiet --resolution lowest-direct pyproject.toml --output-file "$RUNNER_TEMP/lowest.txt"
-          uv pip install --system --editable ".[test]" pytest-xdist --constraint "$RUNNER_TEMP/lowest.txt"
+          uv pip install --system --editable ".[test]" --constraint "$RUNNER_TEMP/lowest.txt"
 
       - name: Run the tests
-        run: python -m pytest --numprocesses 2 --dist loadfile
+        run: python -m pytest
 
   lint:
     runs-on: ubuntu-latest
@@ -67,7 +67,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: python -m pip install --editable ".[lint]"
+      - run: python -m pip install uv
+      - run: uv pip install --system --editable ".[test,lint]"
       - run: ruff check .
       - run: ruff format --check .
       - run: mypy

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import errno
+import gc
 import os
 import signal
 import subprocess
@@ -60,9 +61,12 @@ def test_checking_the_tree_library_does_not_import_it(monkeypatch):
 
 def is_in_use(path):
     """Whether this process has the file open or mapped, under any of its names. A mapping keeps its file open."""
-    for descriptor in Path("/proc/self/fd").iterdir():
+    if not Path(path).exists():
+        return False
+    status = Path(path).stat()
+    for descriptor in list(os.scandir("/proc/self/fd")):
         with contextlib.suppress(OSError):
-            if descriptor.samefile(path):
+            if os.path.samestat(descriptor.stat(), status):
                 return True
     return False
 
@@ -72,6 +76,7 @@ def windows(monkeypatch):
     """Gives the files that Windows would have refused to replace or remove."""
     import fcntl
 
+    gc.collect()  # or each look at the open files goes through all that earlier runs mapped
     refused = []
 
     def only_if_unused(real):

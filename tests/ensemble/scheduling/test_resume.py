@@ -66,12 +66,13 @@ def test_changed_code_makes_a_member_stale(bench, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("file", ["members/sgd/kernel.py", "blend/corrections.py", "ensemble/scheduling/task.py"])
 def test_the_codes_version_follows_the_projects_sources(file, monkeypatch):
-    member_class, read = registry.find_member("brismf").member_class, versions.Path.read_bytes
+    entry = registry.find_member("brismf")
+    read = versions.Path.read_bytes
     monkeypatch.setattr(versions, "_hash_of_sources", versions._hash_of_sources.__wrapped__)
-    before = versions.code_version(member_class)
-    assert versions.code_version(member_class) == before
+    before = versions.code_version(entry)
+    assert versions.code_version(entry) == before
     monkeypatch.setattr(versions.Path, "read_bytes", lambda path: read(path) + b"#" * path.match(file))
-    assert versions.code_version(member_class) != before
+    assert versions.code_version(entry) != before
 
 
 def interrupt(bench, experiment, label):

@@ -124,7 +124,7 @@ def laughs(nest):
             "at most 1000",
         ),
         ("title: !!python/object/apply:os.mkdir [ran]", "not valid YAML"),
-        ("members: {a: {model: 'this:s'}}", "there is no member"),
+        ("members: {a: {model: 'this:s'}}", "If you trust it, give --allow-code"),
     ],
     ids=["lists", "merges", "loop", "long text", "deep", "large", "grid", "tag", "module"],
 )

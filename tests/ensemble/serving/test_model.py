@@ -108,7 +108,8 @@ def test_an_explanation_adds_up_and_finds_the_rating_that_matters(fast_model):
     assert first.effect == pytest.approx(
         explanation.prediction - fast_model.with_ratings(others).predict("fan", "i1")[0], abs=1e-4
     )
-    assert "no ratings" in str(model.explain("nobody", "i1"))
+    of_a_stranger = model.explain("nobody", "i1")
+    assert of_a_stranger.ratings.empty and "None that the model can name" in str(of_a_stranger)
 
 
 def test_a_table_of_pairs_keeps_its_index(fast_model, frame):
